@@ -1,0 +1,27 @@
+#include "gatlab/cudnn/library.h"
+
+namespace gatlab::cudnn {
+
+Library::Library(const std::string& path) : path_(path), object_(path) {
+  // The dispatcher exports the same names, but aborts the process if a sibling file is missing.
+  if (object_.find("cudnnCreate") != nullptr) {
+    throw LoadError(path,
+                    "is another part of cuDNN: the graph operations are in libcudnn_ext.so.9");
+  }
+  const auto resolve = [&](auto& function) {
+    void* address = object_.find(function.name);
+    if (address == nullptr) {
+      throw LoadError(path, std::string("is too old or not cuDNN: it lacks ") + function.name +
+                                ", and gatlab needs cuDNN 9.28 or newer");
+    }
+    function.address = reinterpret_cast<decltype(function.address)>(address);
+  };
+  resolve(functions_.gat_forward);
+  resolve(functions_.gat_backward);
+  resolve(functions_.gat_v2_forward);
+  resolve(functions_.gat_v2_backward);
+  resolve(functions_.agg_simple_forward);
+  resolve(functions_.agg_simple_backward);
+}
+
+}  // namespace gatlab::cudnn
