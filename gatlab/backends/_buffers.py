@@ -1,0 +1,104 @@
+"""From tensors to the addresses and structs of the compiled module."""
+
+import torch
+from torch import Tensor
+
+from gatlab._native import _C
+from gatlab.backends._interface import AttentionGradients, AttentionInputs, AttentionOptions
+from gatlab.graph._topology import ReverseCsc, Topology
+
+DATA_TYPES = {getattr(torch, member.name): member for member in _C.DataType}
+INDEX_TYPES = {getattr(torch, member.name): member for member in _C.IndexType}
+
+
+def dense(tensor: Tensor) -> Tensor:
+    """The tensor if it is row-major and aligned for 16-byte loads, otherwise a copy that is."""
+    if tensor.is_contiguous() and tensor.data_ptr() % 16 == 0:
+        return tensor
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def dense_or_none(tensor: Tensor | None) -> Tensor | None:
+    return None if tensor is None else dense(tensor)
+
+
+def dense_inputs(inputs: AttentionInputs) -> AttentionInputs:
+    """The inputs as kernels can read them, with the weights rounded to the features' dtype."""
+    src, dst, weights, edge, mask = inputs
+    return AttentionInputs(
+        dense(src),
+        dense_or_none(dst),
+        dense(weights.to(src.dtype)),
+        dense_or_none(edge),
+        dense_or_none(mask),
+    )
+
+
+def address(tensor: Tensor | None) -> int:
+    """The caller must keep the tensor alive: an address holds no reference."""
+    return 0 if tensor is None or tensor.numel() == 0 else tensor.data_ptr()
+
+
+def graph_view(topology: Topology, reverse: ReverseCsc | None = None) -> _C.GraphView:
+    return _C.GraphView(
+        offsets=address(topology.offsets),
+        indices=address(topology.indices),
+        map_csc_to_coo=address(topology.edge_ids),
+        csc_rev_offsets=0 if reverse is None else address(reverse.offsets),
+        map_rev_to_coo=0 if reverse is None else address(reverse.edge_ids),
+        num_src_nodes=topology.num_src,
+        num_dst_nodes=topology.num_dst,
+        num_edges=topology.num_edges,
+        index_type=INDEX_TYPES[topology.indices.dtype],
+    )
+
+
+def options_view(options: AttentionOptions) -> _C.AttentionOptions:
+    return _C.AttentionOptions(
+        num_heads=options.num_heads,
+        concat_heads=options.concat_heads,
+        activation=_C.Activation[options.activation],
+        activation_alpha=options.activation_alpha,
+    )
+
+
+def inputs_view(inputs: AttentionInputs) -> _C.AttentionInputs:
+    """Takes the result of ``dense_inputs``."""
+    return _C.AttentionInputs(
+        src=address(inputs.src),
+        dst=address(inputs.src if inputs.dst is None else inputs.dst),
+        edge=address(inputs.edge),
+        weights=address(inputs.weights),
+        dropout_mask=address(inputs.dropout_mask),
+        node_dim=inputs.src.shape[1],
+        edge_dim=0 if inputs.edge is None else inputs.edge.shape[1],
+        dtype=DATA_TYPES[inputs.src.dtype],
+    )
+
+
+def gradients_view(
+    grad_output: Tensor, grad_attention: Tensor | None, results: AttentionGradients
+) -> _C.AttentionGradients:
+    return _C.AttentionGradients(
+        output=address(grad_output),
+        attention=address(grad_attention),
+        src=address(results.src),
+        dst=address(results.dst),
+        edge=address(results.edge),
+        weights=address(results.weights),
+        feature_dtype=DATA_TYPES[results.src.dtype],
+        weight_dtype=DATA_TYPES[results.weights.dtype],
+    )
+
+
+def allocate_gradients(
+    inputs: AttentionInputs, feature_dtype: torch.dtype, weight_dtype: torch.dtype
+) -> AttentionGradients:
+    """Row-major buffers. ``empty_like`` would copy a view's strides, which kernels cannot see."""
+    src, dst, weights, edge, _ = inputs
+    return AttentionGradients(
+        src.new_empty(src.shape, dtype=feature_dtype),
+        None if dst is None else dst.new_empty(dst.shape, dtype=feature_dtype),
+        weights.new_empty(weights.shape, dtype=weight_dtype),
+        None if edge is None else edge.new_empty(edge.shape, dtype=feature_dtype),
+    )

@@ -1,0 +1,115 @@
+"""The one way into cuDNN: on the right GPU and stream, and with a compiler for a first call."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from gatlab.backends._interface import BackendError
+from gatlab.backends.cudnn._discovery import find_cudnn
+from gatlab.backends.cudnn._toolkit import find_toolkit
+from gatlab.graph._topology import ReverseCsc, Topology
+
+# Kernels come from CUDA's disk cache within this time; a longer call is compiling them.
+NOTICE_AFTER_SECONDS = 3.0
+# cuDNN computes some addresses in the graph's index type.
+_INT32_ELEMENTS = 2**31 - 2**16
+
+_compiled: set[tuple[Any, ...]] = set()
+_first_call_lock = threading.Lock()
+
+
+def launch(function: str, device: torch.device, kernels: tuple[Any, ...], **arguments: Any) -> None:
+    """Calls a method of the library on PyTorch's current stream.
+
+    Args:
+        function: The method's name.
+        device: Where the buffers are.
+        kernels: What selects the kernels beside the function: dtypes first, then any modes.
+        **arguments: The method's arguments, except for the stream.
+    """
+    method = getattr(find_cudnn().library, function)
+    key = (function, device.index, *kernels)
+    with torch.cuda.device(device):
+        stream = torch.cuda.current_stream().cuda_stream
+        if key in _compiled:
+            method(stream=stream, **arguments)
+            return
+        with _first_call(f"{function} ({str(kernels[0]).removeprefix('torch.')})"):
+            method(stream=stream, **arguments)
+        _compiled.add(key)
+
+
+@contextlib.contextmanager
+def _first_call(what: str) -> Iterator[None]:
+    """Shows cuDNN its compiler, which it looks for in the environment only, and then hides it."""
+    cudnn = find_cudnn()
+    notice = threading.Timer(
+        NOTICE_AFTER_SECONDS,
+        print,
+        [
+            f"gatlab: cuDNN is compiling {what}. This takes a minute or two, once per machine; "
+            "`gatlab cudnn warmup` compiles everything ahead of time."
+        ],
+        {"file": sys.stderr, "flush": True},
+    )
+    with _first_call_lock:
+        previous = os.environ.get("CUDA_HOME")
+        os.environ["CUDA_HOME"] = str(find_toolkit(cudnn.path, cudnn.cuda))
+        notice.start()
+        try:
+            yield
+        finally:
+            notice.cancel()
+            if previous is None:
+                del os.environ["CUDA_HOME"]
+            else:
+                os.environ["CUDA_HOME"] = previous
+
+
+def obstacle(device_index: int) -> str | None:
+    """Why cuDNN cannot run on a GPU of this machine, and the cure."""
+    if torch.version.hip:
+        return "It needs an NVIDIA GPU."
+    capability = torch.cuda.get_device_capability(device_index)
+    if capability < (8, 0):
+        return (
+            f"It needs compute capability 8.0 (Ampere) or newer, but "
+            f"{torch.cuda.get_device_name(device_index)} has {capability[0]}.{capability[1]}."
+        )
+    try:
+        cudnn = find_cudnn()
+        find_toolkit(cudnn.path, cudnn.cuda)
+    except BackendError as error:
+        return str(error)
+    return None
+
+
+def index_dtype(topology: Topology, row_width: int) -> torch.dtype:
+    """The index type that can address buffers with this many elements per node or edge."""
+    rows = max(topology.num_edges, topology.num_src, topology.num_dst)
+    return topology.indices.dtype if rows * row_width < _INT32_ELEMENTS else torch.int64
+
+
+def arrays(
+    topology: Topology, row_width: int, reverse: bool = False
+) -> tuple[Topology, ReverseCsc | None]:
+    """The graph's arrays in ``index_dtype``. Keep the result alive until the call is queued."""
+    narrow_reverse = topology.reverse() if reverse else None
+    if index_dtype(topology, row_width) == topology.indices.dtype:
+        return topology, narrow_reverse
+
+    def widen() -> Topology:
+        ids = None if topology.edge_ids is None else topology.edge_ids.long()
+        return Topology(topology.offsets.long(), topology.indices.long(), ids, topology.num_src)
+
+    wide = topology.derived("int64", widen)
+    if narrow_reverse is None:
+        return wide, None
+    return wide, topology.derived(
+        "int64 reverse", lambda: ReverseCsc(*(array.long() for array in narrow_reverse))
+    )

@@ -1,0 +1,31 @@
+"""``gatlab doctor``."""
+
+import argparse
+import platform
+import textwrap
+
+import torch
+
+import gatlab
+from gatlab._home import home
+from gatlab.cli._arguments import Commands
+
+
+def add_command(commands: Commands) -> None:
+    text = "show which backends can run here, or why not and what to do"
+    commands.add_parser("doctor", help=text, description=text).set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    gpus = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]
+    print(
+        f"gatlab {gatlab.__version__}, torch {torch.__version__}, "
+        f"Python {platform.python_version()}"
+    )
+    print(f"GPU: {', '.join(gpus) or 'none (the lessons need none)'}")
+    print(f"gatlab's folder: {home()}\n")
+    for status in gatlab.backend_status().values():
+        head = f"{status.name:<11}{'usable' if status.usable else 'not usable':<12}"
+        # Paths and commands stay in one piece, ready to be copied.
+        lines = textwrap.wrap(status.detail, 76, break_long_words=False, break_on_hyphens=False)
+        print(head + f"\n{' ' * len(head)}".join(lines))

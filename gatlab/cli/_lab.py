@@ -1,0 +1,59 @@
+"""``gatlab lab``."""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from gatlab.cli._arguments import Commands
+from gatlab.course._folder import copy_lessons
+
+
+def add_command(commands: Commands) -> None:
+    text = "copy the lessons to a folder, keeping your edits, and open JupyterLab there"
+    epilog = "Options for JupyterLab go after --, as in: gatlab lab -- --no-browser --port=9000"
+    parser = commands.add_parser("lab", help=text, description=text, epilog=epilog)
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path("gatlab-lessons"),
+        metavar="DIR",
+        help="default: %(default)s",
+    )
+    parser.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    folder = arguments.folder.expanduser().absolute()
+    outcomes = copy_lessons(folder)
+    print(f"Lessons in {folder}:")
+    for name, outcome in outcomes.items():
+        print(f"  {name}: {outcome}")
+    if arguments.copy_only:
+        return 0
+    if importlib.util.find_spec("jupyterlab") is None:
+        print(
+            f"gatlab: JupyterLab is not installed. Run `{sys.executable} -m pip install "
+            "jupyterlab`, or open the folder in another notebook editor.",
+            file=sys.stderr,
+        )
+        return 1
+    # This interpreter's JupyterLab, so that its kernel can import gatlab.
+    command = [
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        f"--LabApp.default_url=/lab/tree/{min(outcomes)}",
+    ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--allow-root")  # as in a container, where there is no other user
+    command += arguments.passed_on
+    sys.stdout.flush()
+    if os.name != "posix":
+        return subprocess.run(command, cwd=folder, check=False).returncode
+    os.chdir(folder)
+    os.execv(sys.executable, command)  # Ctrl-C and signals then reach JupyterLab itself

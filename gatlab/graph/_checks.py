@@ -1,0 +1,133 @@
+"""What makes arrays a graph. Every message names the array, the position and the value."""
+
+import operator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gatlab.graph._topology import ReverseCsc, Topology, offsets_of_sorted
+
+
+def as_count(name: str, value: Any) -> int:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"CscGraph: {name} must be an int, got {type(value).__name__}") from None
+    if count < 0:
+        raise ValueError(f"CscGraph: {name} must be 0 or more, got {count}")
+    return count
+
+
+def as_integers(name: str, values: Any) -> Tensor:
+    """An int32 or int64 tensor, which may share its memory with ``values``."""
+    if hasattr(values, "strides") and hasattr(values, "copy"):
+        values = values.copy()  # torch refuses NumPy's reversed views, and warns of read-only ones
+    try:
+        tensor = torch.as_tensor(values).detach()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise TypeError(
+            f"CscGraph: {name} must be a tensor, array or list of integers, "
+            f"got {type(values).__name__} ({error})"
+        ) from None
+    if tensor.layout != torch.strided:
+        raise TypeError(f"CscGraph: {name} must be a dense tensor, got layout {tensor.layout}")
+    inexact = tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool
+    if inexact and tensor.numel() > 0:  # an empty list arrives as float32
+        raise TypeError(
+            f"CscGraph: {name} must hold integers, got {tensor.dtype}. "
+            "If its values are whole numbers, convert it with .long()."
+        )
+    if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
+        raise RuntimeError(
+            "CscGraph: checking a graph reads values from the GPU, which a CUDA graph capture "
+            "forbids. Build the graph before the capture."
+        )
+    return tensor if tensor.dtype == torch.int32 else tensor.long()
+
+
+def as_vector(name: str, values: Any, device: torch.device | None = None) -> Tensor:
+    tensor = as_integers(name, values)
+    if tensor.ndim != 1:
+        raise ValueError(f"CscGraph: {name} must have 1 dimension, got shape {list(tensor.shape)}")
+    if device is None or not isinstance(values, Tensor):
+        return tensor.to(device)
+    if tensor.device != device:
+        raise ValueError(
+            f"CscGraph: {name} is on {tensor.device}, but offsets is on {device}. "
+            "Move all arrays to one device."
+        )
+    return tensor
+
+
+def first_true(wrong: Tensor) -> int | None:
+    return int(wrong.nonzero()[0]) if wrong.any() else None
+
+
+def check_length(name: str, array: Tensor, length: int, meaning: str) -> None:
+    if len(array) != length:
+        raise ValueError(
+            f"CscGraph: {name} must have {length} entries ({meaning}), got {len(array)}"
+        )
+
+
+def check_range(name: str, array: Tensor, end: int, end_name: str) -> None:
+    # In int64, since comparing int32 with a larger Python int would wrap around.
+    at = first_true((array < 0) | (array.long() >= end))
+    if at is not None:
+        raise ValueError(
+            f"CscGraph: {name}[{at}] is {int(array[at])}, "
+            f"but must be at least 0 and below {end_name} ({end})"
+        )
+
+
+def check_offsets(offsets: Tensor, num_edges: int) -> None:
+    if len(offsets) == 0:
+        raise ValueError("CscGraph: offsets is empty, but needs num_dst_nodes + 1 entries, from 0")
+    if offsets[0] != 0:
+        raise ValueError(f"CscGraph: offsets[0] is {int(offsets[0])}, but must be 0")
+    at = first_true(offsets[1:] < offsets[:-1])
+    if at is not None:
+        raise ValueError(
+            f"CscGraph: offsets[{at + 1}] is {int(offsets[at + 1])}, below offsets[{at}] "
+            f"({int(offsets[at])}), but offsets must never fall"
+        )
+    if int(offsets[-1]) != num_edges:
+        raise ValueError(
+            f"CscGraph: offsets[{len(offsets) - 1}] is {int(offsets[-1])}, but the last offset "
+            f"must be the length of indices ({num_edges})"
+        )
+
+
+def check_permutation(name: str, ids: Tensor, num_edges: int) -> None:
+    check_length(name, ids, num_edges, "one per edge")
+    check_range(name, ids, num_edges, "num_edges")
+    repeated = first_true(torch.bincount(ids) > 1)
+    if repeated is not None:
+        first, second = (ids == repeated).nonzero()[:2, 0].tolist()
+        raise ValueError(
+            f"CscGraph: {name}[{second}] is {repeated}, as is {name}[{first}], "
+            "but every edge id must occur exactly once"
+        )
+
+
+def check_reverse(topology: Topology, reverse: ReverseCsc) -> None:
+    """The order among one source's edges is free."""
+    cure = "These arrays are not the reverse of this graph: omit them and call with_reverse_csc()."
+    check_length("csc_rev_offsets", reverse.offsets, topology.num_src + 1, "num_src_nodes + 1")
+    check_permutation("map_rev_to_coo", reverse.edge_ids, topology.num_edges)
+    sources = topology.indices.sort().values
+    offsets = offsets_of_sorted(sources, topology.num_src)
+    at = first_true(reverse.offsets != offsets)
+    if at is not None:
+        raise ValueError(
+            f"CscGraph: csc_rev_offsets[{at}] is {int(reverse.offsets[at])}, "
+            f"but {int(offsets[at])} edges have a source below {at}. {cure}"
+        )
+    found = topology.edge_index()[0, reverse.edge_ids]
+    at = first_true(found != sources)
+    if at is not None:
+        raise ValueError(
+            f"CscGraph: map_rev_to_coo[{at}] is {int(reverse.edge_ids[at])}, an edge from source "
+            f"{int(found[at])}, but that position belongs to source {int(sources[at])}. {cure}"
+        )

@@ -1,0 +1,302 @@
+"""The public graph class."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gatlab.graph import _checks
+from gatlab.graph._topology import ReverseCsc, Topology, offsets_of_sorted
+
+# Below this size the private arrays are int32 whatever came in: half the bytes for kernels to move,
+# and one set of cuDNN kernels to compile. The margin lets a kernel step past the last edge.
+_INT32_LIMIT = 2**31 - 2**16
+
+
+class CscGraph:
+    """A directed graph with its edges grouped by destination (compressed sparse columns).
+
+    The edges into node ``i`` sit at the *CSC positions* ``offsets[i]:offsets[i + 1]``, and
+    ``indices`` holds their sources. Most graphs are built by :meth:`from_edge_index`,
+    :meth:`from_networkx` or :meth:`from_scipy`.
+
+    A graph copies and checks its arrays once, and never changes: its array attributes return
+    copies. Building one on a GPU waits for that GPU; using it does not.
+
+    Args:
+        offsets: ``[num_dst_nodes + 1]`` integers that rise from 0 to the number of edges.
+        indices: ``[num_edges]`` sources, each below ``num_src_nodes``.
+        num_src_nodes: The number of nodes that can send.
+        map_csc_to_coo: Your id of the edge at each CSC position. Edge features, dropout masks and
+            attention are all ordered by those ids. By default an edge's id is its position.
+        csc_rev_offsets: ``[num_src_nodes + 1]``: where each source's edges start in
+            ``map_rev_to_coo``. Give both or neither; they are built when they are needed.
+        map_rev_to_coo: Your edge ids, sorted by source.
+
+    Raises:
+        ValueError: If the arrays do not describe a graph. The message names the first wrong entry.
+
+    Example:
+        >>> graph = gatlab.CscGraph.from_edge_index([[2, 0, 1], [0, 1, 0]])  # 2>0, 0>1, 1>0
+        >>> graph.offsets, graph.indices, graph.map_csc_to_coo
+        (tensor([0, 2, 3, 3]), tensor([2, 1, 0]), tensor([0, 2, 1]))
+    """
+
+    __slots__ = ("__weakref__", "_dtype", "_has_map", "_max_in_degree", "_topology")
+
+    def __init__(
+        self,
+        offsets: Tensor,
+        indices: Tensor,
+        num_src_nodes: int,
+        map_csc_to_coo: Tensor | None = None,
+        csc_rev_offsets: Tensor | None = None,
+        map_rev_to_coo: Tensor | None = None,
+    ) -> None:
+        num_src = _checks.as_count("num_src_nodes", num_src_nodes)
+        offsets = _checks.as_vector("offsets", offsets)
+        indices = _checks.as_vector("indices", indices, offsets.device)
+        _checks.check_offsets(offsets, len(indices))
+        _checks.check_range("indices", indices, num_src, "num_src_nodes")
+        if map_csc_to_coo is not None:
+            map_csc_to_coo = _checks.as_vector("map_csc_to_coo", map_csc_to_coo, offsets.device)
+            _checks.check_permutation("map_csc_to_coo", map_csc_to_coo, len(indices))
+        topology = Topology(offsets, indices, map_csc_to_coo, num_src)
+
+        reverse = None
+        if (csc_rev_offsets is None) != (map_rev_to_coo is None):
+            raise ValueError(
+                "CscGraph: csc_rev_offsets and map_rev_to_coo must be given together. "
+                "Or omit both and call with_reverse_csc()."
+            )
+        if csc_rev_offsets is not None:
+            reverse = ReverseCsc(
+                _checks.as_vector("csc_rev_offsets", csc_rev_offsets, offsets.device),
+                _checks.as_vector("map_rev_to_coo", map_rev_to_coo, offsets.device),
+            )
+            _checks.check_reverse(topology._replace(indices=indices.long()), reverse)
+        self._adopt(topology, reverse, indices.dtype, map_csc_to_coo is not None, offsets.device)
+
+    def _adopt(
+        self,
+        topology: Topology,
+        reverse: ReverseCsc | None,
+        dtype: torch.dtype,
+        has_map: bool,
+        device: torch.device,
+    ) -> CscGraph:
+        """Becomes a private copy of valid arrays."""
+        narrow = _narrowest(topology.num_src, topology.num_dst, topology.num_edges)
+
+        def own(array: Tensor) -> Tensor:
+            return torch.empty(len(array), dtype=narrow, device=device).copy_(array)
+
+        offsets, indices, edge_ids, num_src = topology
+        # Inference tensors could not be saved for a later backward pass.
+        with torch.inference_mode(False):
+            edge_ids = None if edge_ids is None else own(edge_ids)
+            self._topology = Topology(own(offsets), own(indices), edge_ids, num_src)
+            reverse = None if reverse is None else ReverseCsc(*map(own, reverse))
+        self._dtype = torch.promote_types(dtype, narrow)
+        self._has_map = has_map
+        # Reading this last also waits for the copies, so any stream may use the graph at once.
+        self._max_in_degree = int(self._topology.offsets.diff(prepend=own(offsets[:1])).max())
+        self._topology.open_store(reverse=reverse, max_in_degree=self._max_in_degree)
+        return self
+
+    def _copy(self, reverse: ReverseCsc | None, device: torch.device) -> CscGraph:
+        blank = object.__new__(type(self))
+        return blank._adopt(self._topology, reverse, self._dtype, self._has_map, device)
+
+    @classmethod
+    def from_edge_index(
+        cls, edge_index: Any, num_nodes: int | tuple[int, int] | None = None
+    ) -> CscGraph:
+        """Builds a graph from a list of edges, as PyTorch Geometric stores it.
+
+        Column ``e`` of ``edge_index`` keeps the id ``e``: it takes row ``e`` of the edge features
+        and gets column ``e`` of the attention.
+
+        Args:
+            edge_index: ``[2, num_edges]`` integers: row 0 the sources, row 1 the destinations.
+            num_nodes: The number of nodes, or ``(num_src_nodes, num_dst_nodes)`` for a bipartite
+                graph. By default one more than the largest id.
+        """
+        edges = _checks.as_integers("edge_index", edge_index)
+        if edges.ndim != 2 or len(edges) != 2:
+            pairs = edges.ndim == 2 and edges.shape[1] == 2
+            raise ValueError(
+                f"CscGraph: edge_index must have shape [2, num_edges], got {list(edges.shape)}."
+                + (" For a list of (source, destination) pairs, transpose it." if pairs else "")
+            )
+        if num_nodes is None:
+            num_nodes = max(int(edges.max()) + 1, 0) if edges.numel() else 0
+        counts = num_nodes if isinstance(num_nodes, tuple | list) else (num_nodes, num_nodes)
+        if len(counts) != 2:
+            raise ValueError(f"CscGraph: num_nodes must be n or (n_src, n_dst), got {num_nodes}")
+        num_src, num_dst = (_checks.as_count("num_nodes", count) for count in counts)
+        _checks.check_range("edge_index[0]", edges[0], num_src, "the number of sources")
+        _checks.check_range("edge_index[1]", edges[1], num_dst, "the number of destinations")
+
+        src, dst = edges.to(_narrowest(num_src, num_dst, edges.shape[1])).contiguous()
+        order = None  # edges that come sorted spare every kernel a look-up
+        if (dst[1:] < dst[:-1]).any():
+            dst, order = dst.sort(stable=True)
+            src = src[order]
+        topology = Topology(offsets_of_sorted(dst, num_dst), src, order, num_src)
+        return object.__new__(cls)._adopt(topology, None, edges.dtype, True, edges.device)
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> CscGraph:
+        """Builds a graph from a SciPy sparse matrix, read as ``matrix[source, destination]``.
+
+        Every stored entry is an edge, explicit zeros and duplicates too. The edge ids follow
+        ``matrix.tocoo()``, so ``matrix.tocoo().data`` lines up as an edge feature.
+
+        Args:
+            matrix: A sparse matrix or array of any format.
+        """
+        if not hasattr(matrix, "tocoo") or len(matrix.shape) != 2:
+            raise TypeError(
+                f"CscGraph.from_scipy: expected a two-dimensional SciPy sparse matrix, got "
+                f"{type(matrix).__name__}. Wrap a dense one in scipy.sparse.coo_array()."
+            )
+        entries = matrix.tocoo()
+        edge_index = torch.stack([torch.tensor(entries.row), torch.tensor(entries.col)])
+        return cls.from_edge_index(edge_index, tuple(matrix.shape))
+
+    @classmethod
+    def from_networkx(cls, graph: Any) -> CscGraph:
+        """Builds a graph from a NetworkX graph. Node ``i`` is ``list(graph.nodes)[i]``.
+
+        The edge ids follow ``graph.edges``. An undirected edge becomes two: all of them as listed,
+        and then all of them reversed, self-loops excepted.
+
+        Args:
+            graph: A ``Graph``, ``DiGraph``, ``MultiGraph`` or ``MultiDiGraph``.
+        """
+        if not hasattr(graph, "is_multigraph"):
+            raise TypeError(
+                f"CscGraph.from_networkx: expected a NetworkX graph, got {type(graph).__name__}"
+            )
+        ids = {node: i for i, node in enumerate(graph.nodes)}
+        edges = [(ids[u], ids[v]) for u, v in graph.edges()]
+        if not graph.is_directed():
+            edges += [(v, u) for u, v in edges if u != v]
+        return cls.from_edge_index(torch.tensor(edges, dtype=torch.int64).view(-1, 2).T, len(ids))
+
+    def to_edge_index(self) -> Tensor:
+        """Returns the edges as int64 ``[2, num_edges]``, in the order of their ids."""
+        return self._topology.edge_index()
+
+    def to(self, device: torch.device | str | int) -> CscGraph:
+        """Returns this graph on a device: itself if it is there already."""
+        device = torch.empty(0, device=device).device  # resolves "cuda" to the current GPU
+        if device == self.device:
+            return self
+        return self._copy(self._topology.kept("reverse"), device)
+
+    def with_reverse_csc(self) -> CscGraph:
+        """Returns this graph with its reverse arrays: itself if it has them already.
+
+        Within a source the edges keep their CSC order. A backward pass that needs the arrays
+        builds them itself, so call this only to see them or to move that cost up front.
+        """
+        if self.has_reverse_csc:
+            return self
+        graph = self._copy(None, self.device)
+        graph._topology.reverse()
+        return graph
+
+    def _public(self, array: Tensor) -> Tensor:
+        return array.to(self._dtype, copy=True)
+
+    @property
+    def offsets(self) -> Tensor:
+        """A copy of where each destination's edges start: ``[num_dst_nodes + 1]``."""
+        return self._public(self._topology.offsets)
+
+    @property
+    def indices(self) -> Tensor:
+        """A copy of the source at each CSC position: ``[num_edges]``."""
+        return self._public(self._topology.indices)
+
+    @property
+    def map_csc_to_coo(self) -> Tensor | None:
+        """A copy of the edge id at each CSC position, or None if the graph was given none."""
+        if not self._has_map:
+            return None
+        ids = self._topology.edge_ids
+        return self._public(self._topology.arange(self.num_edges) if ids is None else ids)
+
+    @property
+    def csc_rev_offsets(self) -> Tensor | None:
+        """A copy of where each source's edges start, or None unless :attr:`has_reverse_csc`."""
+        reverse = self._topology.kept("reverse")
+        return None if reverse is None else self._public(reverse.offsets)
+
+    @property
+    def map_rev_to_coo(self) -> Tensor | None:
+        """A copy of the edge ids sorted by source, or None unless :attr:`has_reverse_csc`."""
+        reverse = self._topology.kept("reverse")
+        return None if reverse is None else self._public(reverse.edge_ids)
+
+    @property
+    def has_reverse_csc(self) -> bool:
+        """Whether the reverse arrays were given or have been built since."""
+        return self._topology.kept("reverse") is not None
+
+    @property
+    def num_src_nodes(self) -> int:
+        """The number of nodes that can send."""
+        return self._topology.num_src
+
+    @property
+    def num_dst_nodes(self) -> int:
+        """The number of nodes that can receive."""
+        return self._topology.num_dst
+
+    @property
+    def num_edges(self) -> int:
+        """The number of edges. Duplicates each count."""
+        return self._topology.num_edges
+
+    @property
+    def num_indices(self) -> int:
+        """The same as :attr:`num_edges`, under cuDNN's name."""
+        return self.num_edges
+
+    @property
+    def max_in_degree(self) -> int:
+        """The largest number of edges into one node."""
+        return self._max_in_degree
+
+    @property
+    def device(self) -> torch.device:
+        """Where the arrays are."""
+        return self._topology.offsets.device
+
+    def __repr__(self) -> str:
+        return (
+            f"CscGraph(num_src_nodes={self.num_src_nodes}, num_dst_nodes={self.num_dst_nodes}, "
+            f"num_edges={self.num_edges}, device='{self.device}')"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The constructor's arguments, so that a stored graph is checked when it is loaded."""
+        names = ("offsets", "indices", "num_src_nodes", "map_csc_to_coo")
+        return {name: getattr(self, name) for name in (*names, "csc_rev_offsets", "map_rev_to_coo")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        CscGraph.__init__(self, **state)
+
+
+def _narrowest(*sizes: int) -> torch.dtype:
+    return torch.int32 if max(sizes) < _INT32_LIMIT else torch.int64
+
+
+# Stored graphs name the public path, and `torch.load` accepts them with `weights_only=True`.
+CscGraph.__module__ = "gatlab.graph"
+torch.serialization.add_safe_globals([CscGraph])

@@ -1,0 +1,174 @@
+"""Streams, CUDA graphs and sizes that only a GPU has."""
+
+import threading
+
+import pytest
+import torch
+
+import gatlab
+from support.oracle import relative_error
+from support.problems import OPS, Problem
+
+
+class Step:
+    """A training step whose tensors are on the GPU already, so that it copies nothing."""
+
+    def __init__(self, target, **options):
+        self.target, self.problem = target, Problem(edge_features=True, mask=True, **options)
+        self.graph, self.leaves = self.problem.graph("cuda"), self.problem.leaves("cuda")
+        self.mask = self.problem.factors.cuda()
+        self.upstream = self.problem.grad_output.cuda(), self.problem.grad_attention.cuda()
+
+    def __call__(self):
+        leaves = {name: leaf for name, leaf in self.leaves.items() if leaf is not None}
+        results = self.problem.call(self.target, self.graph, self.leaves, self.mask)
+        gradients = torch.autograd.grad(results, list(leaves.values()), self.upstream)
+        values = [value.detach() for value in (*results, *gradients)]
+        return dict(zip(["output", "attention", *leaves], values, strict=True))
+
+    def check(self, results):
+        self.problem.check(self.target, results)
+
+    def change_features(self):
+        self.problem.inputs["src"].normal_()
+        self.leaves["src"].data.copy_(self.problem.inputs["src"])
+
+    def capture(self):
+        recording = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(recording):
+            results = self()
+        return recording, results
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_no_synchronisation(gpu_target, v2, deterministic):
+    Step(gpu_target, v2=v2, deterministic=deterministic)()
+    step = Step(gpu_target, v2=v2, deterministic=deterministic, seed=1)  # a graph not used before
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        results = step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    step.check(results)
+
+
+def test_returns_while_the_gpu_is_busy(native_gpu_target, v2):
+    """The debug mode above sees PyTorch's calls only; this sees a wait in native code too."""
+    step = Step(native_gpu_target, v2=v2)
+    step(), torch.cuda.synchronize()
+    torch.cuda._sleep(2_000_000_000)
+    step()
+    assert not torch.cuda.current_stream().query()
+
+
+def test_runs_on_the_current_stream(gpu_target, v2):
+    step = Step(gpu_target, v2=v2, deterministic=True)
+    step()
+    late = step.leaves["src"].detach().clone()
+    step.leaves["src"].data.zero_(), torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(300_000_000)  # a kernel on another stream would read the zeros
+        step.leaves["src"].data.copy_(late)
+        results = step()
+    torch.cuda.synchronize()
+    step.check(results)
+
+
+def test_arrays_derived_on_one_stream_serve_another(gpu_target, v2):
+    Step(gpu_target, v2=v2, deterministic=True, seed=1)()
+    step = Step(gpu_target, v2=v2, deterministic=True)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(300_000_000)
+        step()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        results = step()
+    torch.cuda.synchronize()
+    step.check(results)
+
+
+def test_call_from_a_new_thread(gpu_target, v2):
+    step, results = Step(gpu_target, v2=v2), []
+    step()
+    thread = threading.Thread(target=lambda: results.append(step()))
+    thread.start(), thread.join()
+    step.check(results[0])
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_two_cuda_graphs_replayed_in_turn(gpu_target, v2, deterministic):
+    steps = [
+        Step(gpu_target, v2=v2, deterministic=deterministic, seed=seed, num_edges=edges)
+        for seed, edges in enumerate([230, 900])
+    ]
+    captured = [(step(), step.capture())[1] for step in steps]
+    for _ in range(3):
+        for step, (recording, results) in zip(steps, captured, strict=True):
+            step.change_features()
+            torch.cuda.empty_cache()
+            recording.replay()
+            step.check(results)
+
+
+def test_first_use_of_a_graph_inside_a_capture(gpu_target, v2):
+    Step(gpu_target, v2=v2, deterministic=True, seed=1)()  # loads the kernels
+    step = Step(gpu_target, v2=v2, deterministic=True)
+    first = step.capture()
+    assert not step.graph.has_reverse_csc
+    step.check(step())  # before any replay: what the capture derived does not exist yet
+    for recording, results in (step.capture(), first):
+        step.change_features()
+        recording.replay()
+        step.check(results)
+
+
+def test_compiled_with_cuda_graphs(native_gpu_target, v2):
+    torch.compiler.reset()
+    problem = Problem(v2=v2, deterministic=True)
+    graph = problem.graph("cuda")
+    compiled = torch.compile(
+        lambda leaves: problem.call(native_gpu_target, graph, leaves),
+        mode="reduce-overhead",
+        fullgraph=True,
+    )
+    for _ in range(4):
+        torch.compiler.cudagraph_mark_step_begin()
+        problem.inputs["src"].normal_()
+        leaves = problem.leaves("cuda")
+        problem.check(native_gpu_target, problem.differentiate(compiled(leaves), leaves))
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_edges_times_features_above_2_to_the_31(native_gpu_target, v2, deterministic):
+    """Copies of one small graph, so that the oracle needs to compute a single one."""
+    if torch.cuda.mem_get_info()[1] < 60 * 2**30:
+        pytest.skip("needs a CUDA GPU with 60 GB")
+    small = Problem(
+        v2=v2,
+        num_src=64,
+        num_dst=64,
+        num_edges=1024,
+        heads=4,
+        width=128,
+        attention=False,
+        edge_features=v2,
+    )
+    copies = 2**31 // (1024 * 512) + 100
+    shifts = 64 * torch.arange(copies, device="cuda").repeat_interleave(1024)
+    graph = gatlab.CscGraph.from_edge_index(
+        (small.edge_index.cuda().repeat(1, copies) + shifts).int(), 64 * copies
+    )
+    x = small.inputs["src"].cuda().repeat(copies, 1).requires_grad_()
+    edge = small.inputs["edge"].cuda().repeat(copies, 1).requires_grad_() if v2 else None
+    output = OPS[v2](
+        graph, x, small.inputs["weights"].cuda(), edge_features=edge, num_heads=4,
+        deterministic=deterministic, backend=native_gpu_target.backend,
+    )  # fmt: skip
+    output.backward(small.grad_output.cuda().repeat(copies, 1))
+    expected = small.expected(native_gpu_target)
+    results = {"output": output, "src": x.grad} | ({"edge": edge.grad} if v2 else {})
+    for name, result in results.items():
+        blocks = result.view(copies, *expected[name].shape)
+        assert max(relative_error(blocks[at], expected[name]) for at in (0, copies // 2, -1)) < 1e-4
+    del x, edge, output, results, result, blocks
+    torch.cuda.empty_cache()

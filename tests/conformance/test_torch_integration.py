@@ -1,0 +1,160 @@
+"""The operations as citizens of PyTorch: op checks, the compiler, higher derivatives."""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
+
+import gatlab
+from support.problems import OPS, Problem
+from support.targets import TARGETS
+
+
+class OpCalls(TorchDispatchMode):
+    """Records the calls that reach gatlab's custom ops."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        if op.namespace == "gatlab":
+            self.calls.append((op, args))
+        return op(*args, **(kwargs or {}))
+
+
+def opcheck_all(run, expected_ops):
+    with OpCalls() as recorder:
+        run()
+    assert {op.name() for op, _ in recorder.calls} == expected_ops
+    for op, args in recorder.calls:
+        last = op.name().endswith("backward")  # it has no derivative of its own
+        args = [
+            arg.detach().requires_grad_(arg.requires_grad and not last)
+            if torch.is_tensor(arg)
+            else arg
+            for arg in args
+        ]
+        torch.library.opcheck(op, tuple(args))
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    torch.compiler.reset()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"attention": False, "edge_map": False, "num_dst": 20},
+        {"pair": True, "edge_features": True, "mask": True, "concat_heads": False},
+        {"dtype": torch.bfloat16, "fp32_features": True, "fp32_weights": True},
+    ],
+    ids=["block", "everything", "bf16"],
+)
+def test_opcheck(native_target, v2, options):
+    problem = Problem(v2=v2, deterministic=True, **options)
+    problem.inputs["src"] = problem.inputs["src"].t().contiguous().t()
+    opcheck_all(
+        lambda: problem.run(native_target), {"gatlab::attention", "gatlab::attention_backward"}
+    )
+
+
+@pytest.mark.parametrize("aggr", ["mean", "max"])
+@pytest.mark.gpu
+def test_opcheck_of_aggregation(aggr):
+    if not gatlab.backend_status()["cudnn"].usable:
+        pytest.skip("needs cuDNN")
+    graph = Problem().graph("cuda")
+    x, e = (torch.randn(rows, 5, device="cuda", requires_grad=True) for rows in (37, 230))
+
+    def run():
+        features = {"node_features": x, "edge_features": e}
+        gatlab.agg_simple(graph, **features, aggr=aggr, backend="cudnn").sum().backward()
+
+    opcheck_all(run, {"gatlab::aggregation", "gatlab::aggregation_backward"})
+
+
+def test_opcheck_of_the_references_ordered_sums():
+    problem = Problem(deterministic=True, attention=False, heads=1)
+    with OpCalls() as recorder:
+        problem.call(TARGETS[0], problem.graph("cpu"), problem.leaves("cpu"))
+    calls = dict(recorder.calls)
+    assert {op.name() for op in calls} == {"gatlab::ordered_sum", "gatlab::ordered_gather"}
+    for op, (values, *rest) in calls.items():
+        torch.library.opcheck(op, (values.detach().requires_grad_(), *rest))
+
+
+def compiler_for(target):
+    """Inductor's code for the reference is slow to build on a CPU, and none of it is gatlab's."""
+    return "inductor" if target.native or target.device == "cuda" else "aot_eager"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"attention": False},
+        {"pair": True, "num_dst": 20, "edge_features": True, "mask": True, "deterministic": True},
+        {"dtype": torch.bfloat16, "fp32_features": True, "fp32_weights": True},
+    ],
+    ids=["plain", "everything", "bf16"],
+)
+def test_compiles_without_a_graph_break(target, v2, options):
+    problem = Problem(v2=v2, **options)
+    compiled = torch.compile(problem.call, fullgraph=True, backend=compiler_for(target))
+    leaves = problem.leaves(target.device)
+    result = compiled(target, problem.graph(target.device), leaves)
+    problem.check(target, problem.differentiate(result, leaves))
+
+
+def test_new_graphs_do_not_keep_recompiling(target, v2):
+    compilations = []
+
+    def count(module, example_inputs):
+        compilations.append(module)
+        return torch._dynamo.lookup_backend("aot_eager")(module, example_inputs)
+
+    @torch.compile(fullgraph=True, backend=count)
+    def layer(graph, x, weights):
+        return OPS[v2](graph, x, weights, num_heads=3, backend=target.backend)
+
+    for seed in range(12):
+        sizes = {"num_src": 40 + seed, "num_dst": 25 + seed, "num_edges": 200 + 50 * seed}
+        problem = Problem(v2=v2, seed=seed, attention=False, **sizes)
+        leaves = problem.leaves(target.device)
+        output = layer(problem.graph(target.device), leaves["src"], leaves["weights"])
+        problem.check(target, problem.differentiate(output, leaves))
+    assert len(compilations) <= 3
+
+
+def test_auto_and_autocast_compile(target, v2):
+    problem = Problem(
+        v2=v2, dtype=torch.bfloat16, attention=False, fp32_features=True, fp32_weights=True
+    )
+    graph, leaves = problem.graph(target.device), problem.leaves(target.device, torch.float32)
+    # `auto` reaches the native backends; the reference has to be named.
+    backend = "auto" if target.native else target.backend
+
+    @torch.compile(fullgraph=True, backend="aot_eager")
+    def layer(x, weights):
+        with torch.autocast(target.device, torch.bfloat16):
+            return OPS[v2](graph, x, weights, num_heads=3, backend=backend, activation="elu")
+
+    problem.settings["activation"] = "elu"  # all backends agree on its slope at 0
+    problem.check(target, problem.differentiate(layer(leaves["src"], leaves["weights"]), leaves))
+
+
+def test_activation_checkpointing(target, v2):
+    problem = Problem(v2=v2, deterministic=True)
+    graph, leaves = problem.graph(target.device), problem.leaves(target.device)
+    result = checkpoint(problem.call, target, graph, leaves, use_reentrant=False)
+    problem.check(target, problem.differentiate(result, leaves))
+
+
+def test_second_derivative_points_to_the_reference(native_target, v2):
+    problem = Problem(v2=v2, attention=False)
+    leaves = problem.leaves(native_target.device)
+    output = problem.call(native_target, problem.graph(native_target.device), leaves)
+    (gradient,) = torch.autograd.grad(output.sum(), leaves["src"], create_graph=True)
+    with pytest.raises(RuntimeError, match="backend='reference'"):
+        (output.sum() + gradient.square().sum()).backward()

@@ -1,0 +1,47 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    if not torch.cuda.is_available():
+        for item in items:
+            if item.get_closest_marker("gpu"):
+                item.add_marker(pytest.mark.skip(reason="needs a CUDA GPU"))
+
+
+def _forbid_skip(report):
+    """With GATLAB_TEST_STRICT=1, as in CI, a missing tool is a failure. A missing GPU is not."""
+    strict = os.environ.get("GATLAB_TEST_STRICT") == "1"
+    if strict and report.skipped and "needs a CUDA GPU" not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped although GATLAB_TEST_STRICT=1: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def deterministic_algorithms():
+    """It also fills every `torch.empty` with NaN, which exposes unwritten results."""
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)

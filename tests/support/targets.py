@@ -1,0 +1,40 @@
+"""The backends under test. A new one joins the conformance suite by a line in TARGETS."""
+
+from dataclasses import dataclass
+
+import pytest
+
+import gatlab
+
+
+@dataclass(frozen=True)
+class Target:
+    backend: str
+    device: str
+    native: bool = True
+    aggregates: bool = False  # implements agg_simple
+    like_cudnn: bool = False  # leaky_relu has slope 1 at 0, and unflagged sums round at every step
+
+    def require(self):
+        status = gatlab.backend_status()[self.backend]
+        if not status.usable:
+            pytest.skip(status.detail)
+        return self
+
+
+TARGETS = [
+    Target("reference", "cpu", native=False, aggregates=True),
+    Target("reference", "cuda", native=False, aggregates=True),
+    Target("cudnn", "cuda", aggregates=True, like_cudnn=True),
+]
+
+
+def target_fixture(condition=lambda target: True):
+    params = [
+        pytest.param(
+            t, id=f"{t.backend}-{t.device}", marks=[pytest.mark.gpu] * (t.device == "cuda")
+        )
+        for t in TARGETS
+        if condition(t)
+    ]
+    return pytest.fixture(scope="session", params=params)(lambda request: request.param.require())
