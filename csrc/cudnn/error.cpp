@@ -9,6 +9,8 @@ const char* advice(abi::Status status) {
       "cuDNN could not compile its kernels; it prints the cause on stderr. It needs CUDA's headers "
       "and an NVRTC of its own major version: `gatlab cudnn install` fetches a matching set.";
   switch (status) {
+    case Status::kNotInitialized:
+      return "This thread has no CUDA context. Call torch.cuda.set_device() in it first.";
     case Status::kArchMismatch:
       return "cuDNN's graph operations need a GPU of compute capability 8.0 (Ampere) or newer. "
              "Use backend=\"auto\" on this one.";

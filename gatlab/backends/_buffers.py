@@ -28,7 +28,7 @@ def dense_inputs(inputs: AttentionInputs) -> AttentionInputs:
     return AttentionInputs(
         dense(src),
         dense_or_none(dst),
-        dense(weights.to(src.dtype)),
+        dense(weights if weights.dtype == src.dtype else weights.to(src.dtype)),
         dense_or_none(edge),
         dense_or_none(mask),
     )

@@ -40,7 +40,7 @@ def add_command(commands: Commands) -> None:
     warmup.add_argument(
         "--int64",
         action="store_true",
-        help="also the kernels for graphs whose edges times features pass a billion",
+        help="also the kernels for graphs of 2^31 nodes or edges and more",
     )
     warmup.add_argument(
         "--jobs",

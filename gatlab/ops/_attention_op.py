@@ -1,12 +1,15 @@
-"""The custom op through which every native backend computes GAT and GATv2.
+"""How every native backend enters autograd and ``torch.compile``.
 
-As an op, a backend's kernels are one node to autograd and to ``torch.compile``.
+Whatever traces or transforms a program sees the custom op ``gatlab::attention``. Plain eager calls
+take an ``autograd.Function`` around the same two functions: the dispatcher's trips through Python
+would cost several times a small graph's kernels.
 """
 
 from typing import Any, cast
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from gatlab.backends._buffers import allocate_gradients
 from gatlab.backends._choice import BACKENDS
@@ -15,10 +18,137 @@ from gatlab.backends._interface import (
     AttentionInputs,
     AttentionOptions,
     NativeBackend,
+    Saved,
 )
 from gatlab.graph._topology import Topology
 from gatlab.ops._registration import TOPOLOGY_SCHEMA, present, refuse_second_derivative
 
+_Four = tuple[Tensor, Tensor, Tensor, Tensor]
+_Results = tuple[Tensor, Tensor | None, Saved]  # output, attention, saved
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+
+def native_attention(
+    backend: str, topology: Topology, inputs: AttentionInputs, options: AttentionOptions
+) -> tuple[Tensor, Tensor]:
+    """Returns the output and the attention, which is meaningless unless it was asked for."""
+    if _is_watched(inputs.src):
+        return torch.ops.gatlab.attention(*topology, *inputs, backend, *options)[:2]
+    return _EagerAttention.apply((backend, topology, options), *inputs)
+
+
+def _is_watched(tensor: Tensor) -> bool:
+    """Whether something needs to see the call as an op."""
+    return (
+        torch.compiler.is_compiling()
+        or type(tensor) not in _PLAIN_TYPES
+        or is_in_torch_dispatch_mode()
+        or torch._C._are_functorch_transforms_active()
+        or torch.jit.is_tracing()
+    )
+
+
+def _native(name: str) -> NativeBackend:
+    return cast(NativeBackend, BACKENDS[name])
+
+
+def _empty_results(
+    backend: str, topology: Topology, inputs: AttentionInputs, options: AttentionOptions
+) -> _Results:
+    output = inputs.src.new_empty(topology.num_dst, options.output_width(inputs.src.shape[1]))
+    attention = None
+    if options.return_attention:
+        attention = output.new_empty(options.num_heads, topology.num_edges, dtype=torch.float32)
+    return output, attention, _native(backend).allocate_saved(topology, inputs, options)
+
+
+def _forward(
+    backend: str, topology: Topology, inputs: AttentionInputs, options: AttentionOptions
+) -> _Results:
+    if topology.num_edges == 0:
+        output, attention, saved = _empty_results(backend, topology, inputs, options)
+        return output.zero_(), attention, (saved[0].zero_(), saved[1].zero_())
+    native = _native(backend)
+    saved = native.allocate_saved(topology, inputs, options)
+    return *native.attention_forward(topology, inputs, options, saved), saved
+
+
+def _empty_gradients(inputs: AttentionInputs, options: AttentionOptions) -> AttentionGradients:
+    return allocate_gradients(inputs, *options.gradient_dtypes(inputs.src.dtype))
+
+
+def _backward(
+    backend: str,
+    topology: Topology,
+    inputs: AttentionInputs,
+    options: AttentionOptions,
+    saved: Saved,
+    grad_output: Tensor,
+    grad_attention: Tensor | None,
+) -> AttentionGradients:
+    if topology.num_edges == 0:
+        gradients = _empty_gradients(inputs, options)
+        for gradient in gradients:
+            if gradient is not None:
+                gradient.zero_()
+        return gradients
+    if torch.are_deterministic_algorithms_enabled():  # it may have been turned on since forward
+        options = options._replace(deterministic=True)
+    return _native(backend).attention_backward(
+        topology, inputs, options, saved, grad_output, grad_attention
+    )
+
+
+def _remember(
+    ctx: Any,
+    backend: str,
+    topology: Topology,
+    inputs: AttentionInputs,
+    options: AttentionOptions,
+    saved: Saved,
+) -> None:
+    ctx.call = backend, topology, options  # a graph never changes, so it needs no version check
+    ctx.save_for_backward(*inputs, *saved)
+    ctx.set_materialize_grads(False)  # or unused attention would cost a [H, E] tensor of zeros
+
+
+def _differentiate(
+    ctx: Any, grad_output: Tensor | None, grad_attention: Tensor | None
+) -> tuple[Tensor | None, ...]:
+    """The gradients of ``src``, ``dst``, ``weights`` and ``edge``."""
+    backend, topology, options = ctx.call
+    tensors = ctx.saved_tensors
+    inputs, saved = AttentionInputs(*tensors[:5]), tensors[5:]
+    if grad_output is None:
+        grad_output = inputs.src.new_zeros(
+            topology.num_dst, options.output_width(inputs.src.shape[1])
+        )
+    if not options.return_attention:
+        grad_attention = None
+    # With `create_graph=True` the op leaves a node behind, which explains itself if it is used.
+    if not (torch.is_grad_enabled() or _is_watched(grad_output)):
+        return _backward(backend, topology, inputs, options, saved, grad_output, grad_attention)
+    gradients = torch.ops.gatlab.attention_backward(
+        grad_output, grad_attention, *saved, *topology, *inputs, backend, *options
+    )
+    return tuple(None if x is None else grad for x, grad in zip(inputs[:4], gradients, strict=True))
+
+
+class _EagerAttention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, call: Any, *tensors: Any) -> tuple[Tensor, Tensor | None]:
+        backend, topology, options = call
+        inputs = AttentionInputs(*tensors)
+        output, attention, saved = _forward(backend, topology, inputs, options)
+        _remember(ctx, backend, topology, inputs, options, saved)
+        return output, attention
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None, *_differentiate(ctx, *upstream), None
+
+
+# A schema knows tensors and scalars only, so the op takes the tuples above field by field.
 _CALL_SCHEMA = (
     f"{TOPOLOGY_SCHEMA}, "
     "Tensor src, Tensor? dst, Tensor weights, Tensor? edge, Tensor? dropout_mask, str backend, "
@@ -26,22 +156,20 @@ _CALL_SCHEMA = (
         f"{kind.__name__} {name}" for name, kind in AttentionOptions.__annotations__.items()
     )
 )
-_Four = tuple[Tensor, Tensor, Tensor, Tensor]
 
 
-def native_attention(
-    backend: str, topology: Topology, inputs: AttentionInputs, options: AttentionOptions
-) -> tuple[Tensor, Tensor]:
-    """Returns the output and the attention, which is empty unless it was asked for."""
-    output, attention, _, _ = torch.ops.gatlab.attention(*topology, *inputs, backend, *options)
-    return output, attention
+def _unpack(call: tuple[Any, ...]) -> tuple[str, Topology, AttentionInputs, AttentionOptions]:
+    return call[9], Topology(*call[:4]), AttentionInputs(*call[4:9]), AttentionOptions(*call[10:])
 
 
-def _unpack(
-    call: tuple[Any, ...],
-) -> tuple[NativeBackend, Topology, AttentionInputs, AttentionOptions]:
-    backend = cast(NativeBackend, BACKENDS[call[9]])
-    return backend, Topology(*call[:4]), AttentionInputs(*call[4:9]), AttentionOptions(*call[10:])
+def _flat_results(results: _Results) -> _Four:
+    output, attention, saved = results
+    return output, present(attention, output), *saved
+
+
+def _flat_gradients(gradients: AttentionGradients) -> _Four:
+    src, dst, weights, edge = gradients
+    return src, present(dst, src), weights, present(edge, src)
 
 
 @torch.library.custom_op(
@@ -49,84 +177,33 @@ def _unpack(
     mutates_args=(),
     schema=f"({_CALL_SCHEMA}) -> (Tensor, Tensor, Tensor, Tensor)",
 )
-def _forward(*call: Any) -> _Four:
-    backend, topology, inputs, options = _unpack(call)
-    if topology.num_edges == 0:
-        return cast(_Four, tuple(result.zero_() for result in _empty_results(*call)))
-    saved = backend.allocate_saved(topology, inputs, options)
-    output, attention = backend.attention_forward(topology, inputs, options, saved)
-    return output, present(attention, output), *saved
-
-
-@_forward.register_fake
-def _empty_results(*call: Any) -> _Four:
-    backend, topology, inputs, options = _unpack(call)
-    output = inputs.src.new_empty(topology.num_dst, options.output_width(inputs.src.shape[1]))
-    attention = None
-    if options.return_attention:
-        attention = output.new_empty(options.num_heads, topology.num_edges, dtype=torch.float32)
-    return output, present(attention, output), *backend.allocate_saved(topology, inputs, options)
+def _forward_op(*call: Any) -> _Four:
+    return _flat_results(_forward(*_unpack(call)))
 
 
 @torch.library.custom_op(
     "gatlab::attention_backward",
     mutates_args=(),
-    schema=f"(Tensor grad_output, Tensor? grad_attention, Tensor saved0, Tensor saved1, "
+    schema="(Tensor grad_output, Tensor? grad_attention, Tensor saved0, Tensor saved1, "
     f"{_CALL_SCHEMA}) -> (Tensor, Tensor, Tensor, Tensor)",
 )
-def _backward(
+def _backward_op(
     grad_output: Tensor, grad_attention: Tensor | None, saved0: Tensor, saved1: Tensor, *call: Any
 ) -> _Four:
-    backend, topology, inputs, options = _unpack(call)
-    if topology.num_edges == 0:
-        empty = _empty_gradients(grad_output, grad_attention, saved0, saved1, *call)
-        return cast(_Four, tuple(gradient.zero_() for gradient in empty))
-    if torch.are_deterministic_algorithms_enabled():  # it may have been turned on since forward
-        options = options._replace(deterministic=True)
-    gradients = backend.attention_backward(
-        topology, inputs, options, (saved0, saved1), grad_output, grad_attention
-    )
-    return _all_present(gradients)
+    return _flat_gradients(_backward(*_unpack(call), (saved0, saved1), grad_output, grad_attention))
 
 
-@_backward.register_fake
-def _empty_gradients(*arguments: Any) -> _Four:
-    _, _, inputs, options = _unpack(arguments[4:])
-    return _all_present(allocate_gradients(inputs, *options.gradient_dtypes(inputs.src.dtype)))
-
-
-def _all_present(gradients: AttentionGradients) -> _Four:
-    src, dst, weights, edge = gradients
-    return src, present(dst, src), weights, present(edge, src)
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: _Four) -> None:
-    offsets, indices, edge_ids, ctx.num_src = inputs[:4]
-    ctx.settings = inputs[9:]
-    ctx.save_for_backward(*output[2:], offsets, indices, edge_ids, *inputs[4:9])
-    ctx.output_shape = output[0].shape
+def _setup_op(ctx: Any, inputs: tuple[Any, ...], output: _Four) -> None:
+    _remember(ctx, *_unpack(inputs), output[2:])
     ctx.mark_non_differentiable(*output[2:])
-    ctx.set_materialize_grads(False)  # or unused attention would cost a [H, E] tensor of zeros
 
 
-def _differentiate(
-    ctx: Any, grad_output: Tensor | None, grad_attention: Tensor | None, *_: Any
-) -> tuple[Tensor | None, ...]:
-    saved0, saved1, offsets, indices, edge_ids, *tensors = ctx.saved_tensors
-    call = (offsets, indices, edge_ids, ctx.num_src, *tensors, *ctx.settings)
-    if grad_output is None:
-        grad_output = tensors[0].new_zeros(ctx.output_shape)
-    if not AttentionOptions(*ctx.settings[1:]).return_attention:
-        grad_attention = None
-    gradients = torch.ops.gatlab.attention_backward(
-        grad_output, grad_attention, saved0, saved1, *call
-    )
-    results: list[Tensor | None] = [None] * len(call)
-    for at, gradient in enumerate(gradients, start=4):
-        if call[at] is not None:
-            results[at] = gradient
-    return tuple(results)
+def _differentiate_op(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+    before, after = len(Topology._fields), 2 + len(AttentionOptions._fields)
+    return (None,) * before + tuple(_differentiate(ctx, *upstream[:2])) + (None,) * after
 
 
-_forward.register_autograd(_differentiate, setup_context=_save)
-_backward.register_autograd(refuse_second_derivative)
+_forward_op.register_fake(lambda *call: _flat_results(_empty_results(*_unpack(call))))
+_forward_op.register_autograd(_differentiate_op, setup_context=_setup_op)
+_backward_op.register_fake(lambda *args: _flat_gradients(_empty_gradients(*_unpack(args[4:])[2:])))
+_backward_op.register_autograd(refuse_second_derivative)

@@ -138,37 +138,39 @@ def test_compiled_with_cuda_graphs(native_gpu_target, v2):
         problem.check(native_gpu_target, problem.differentiate(compiled(leaves), leaves))
 
 
+# The small graph's sizes, and the elements that one copy of it adds to the buffer in question.
+HUGE = {
+    "edges x features": ({"num_edges": 1024, "heads": 4, "width": 128}, 1024 * 512),
+    "nodes x features": ({"num_edges": 16, "heads": 4, "width": 128}, 64 * 512),
+    "edges x heads": ({"num_edges": 1024, "heads": 128, "width": 1}, 2 * 1024 * 128),
+}
+
+
 @pytest.mark.parametrize("deterministic", [False, True])
-def test_edges_times_features_above_2_to_the_31(native_gpu_target, v2, deterministic):
+@pytest.mark.parametrize("product", HUGE)
+def test_sizes_above_2_to_the_31(native_gpu_target, v2, deterministic, product):
     """Copies of one small graph, so that the oracle needs to compute a single one."""
-    if torch.cuda.mem_get_info()[1] < 60 * 2**30:
-        pytest.skip("needs a CUDA GPU with 60 GB")
+    if torch.cuda.mem_get_info()[1] < 75 * 2**30:
+        pytest.skip("needs a CUDA GPU with 80 GB")
+    torch.cuda.empty_cache()
+    sizes, per_copy = HUGE[product]
+    with_edge = v2 and product == "edges x features"
     small = Problem(
-        v2=v2,
-        num_src=64,
-        num_dst=64,
-        num_edges=1024,
-        heads=4,
-        width=128,
-        attention=False,
-        edge_features=v2,
+        v2=v2, num_src=64, num_dst=64, attention=False, edge_features=with_edge, **sizes
     )
-    copies = 2**31 // (1024 * 512) + 100
-    shifts = 64 * torch.arange(copies, device="cuda").repeat_interleave(1024)
-    graph = gatlab.CscGraph.from_edge_index(
-        (small.edge_index.cuda().repeat(1, copies) + shifts).int(), 64 * copies
-    )
+    copies = 2**31 // per_copy + 100
+    shifts = 64 * torch.arange(copies, device="cuda").repeat_interleave(small.num_edges)
+    edge_index = (small.edge_index.cuda().repeat(1, copies) + shifts).int()
+    graph = gatlab.CscGraph.from_edge_index(edge_index, 64 * copies)
     x = small.inputs["src"].cuda().repeat(copies, 1).requires_grad_()
-    edge = small.inputs["edge"].cuda().repeat(copies, 1).requires_grad_() if v2 else None
+    edge = small.inputs["edge"].cuda().repeat(copies, 1).requires_grad_() if with_edge else None
     output = OPS[v2](
-        graph, x, small.inputs["weights"].cuda(), edge_features=edge, num_heads=4,
+        graph, x, small.inputs["weights"].cuda(), edge_features=edge, num_heads=small.heads,
         deterministic=deterministic, backend=native_gpu_target.backend,
     )  # fmt: skip
     output.backward(small.grad_output.cuda().repeat(copies, 1))
     expected = small.expected(native_gpu_target)
-    results = {"output": output, "src": x.grad} | ({"edge": edge.grad} if v2 else {})
+    results = {"output": output, "src": x.grad} | ({"edge": edge.grad} if with_edge else {})
     for name, result in results.items():
         blocks = result.view(copies, *expected[name].shape)
         assert max(relative_error(blocks[at], expected[name]) for at in (0, copies // 2, -1)) < 1e-4
-    del x, edge, output, results, result, blocks
-    torch.cuda.empty_cache()

@@ -6,7 +6,7 @@ from torch import Tensor
 from gatlab._native import _C
 from gatlab.backends._buffers import DATA_TYPES, address, dense, dense_or_none, graph_view
 from gatlab.backends._interface import AggregationInputs, BackendError
-from gatlab.backends.cudnn._launch import arrays, index_dtype, launch
+from gatlab.backends.cudnn._launch import launch
 from gatlab.graph._topology import Topology
 
 NOT_DETERMINISTIC = (
@@ -21,10 +21,9 @@ def allocate_results(
     """The output, and the record of which edge won each maximum or minimum."""
     widths = inputs.widths
     recorded = widths[0] + widths[1] if aggr in ("max", "min") else 0
-    winners_dtype = index_dtype(topology, sum(widths))
     return (
         inputs.any.new_empty(topology.num_dst, sum(widths)),
-        inputs.any.new_empty(topology.num_dst, recorded, dtype=winners_dtype),
+        inputs.any.new_empty(topology.num_dst, recorded, dtype=topology.indices.dtype),
     )
 
 
@@ -37,12 +36,11 @@ def forward(topology: Topology, inputs: AggregationInputs, aggr: str) -> tuple[T
         if concat is not None:
             output[:, widths[0] + widths[1] :] = concat
         return output, winners.zero_()
-    graph, _ = arrays(topology, sum(widths))
     launch(
         "agg_simple_forward",
         output.device,
-        (output.dtype, graph.indices.dtype),
-        graph=graph_view(graph),
+        (output.dtype, topology.indices.dtype),
+        graph=graph_view(topology),
         options=_options(widths, output.dtype, aggr),
         node=address(node),
         edge=address(edge),
@@ -74,12 +72,11 @@ def backward(
     if topology.num_edges == 0:
         concat.copy_(upstream[:, widths[0] + widths[1] :])
     else:
-        graph, _ = arrays(topology, sum(widths))
         launch(
             "agg_simple_backward",
             upstream.device,
-            (upstream.dtype, graph.indices.dtype),
-            graph=graph_view(graph),
+            (upstream.dtype, topology.indices.dtype),
+            graph=graph_view(topology),
             options=_options(widths, upstream.dtype, aggr),
             grad_output=address(upstream),
             winners=address(winners),

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,16 +23,22 @@ from gatlab.backends._interface import (
 )
 from gatlab.backends.cudnn import _limits as limits
 from gatlab.backends.cudnn._discovery import find_cudnn
-from gatlab.backends.cudnn._launch import arrays, launch, obstacle
+from gatlab.backends.cudnn._launch import launch, obstacle
 from gatlab.graph._topology import Topology
 
-# The search for the library is too slow to repeat in every call.
+# Too slow to repeat in every call.
 _known_obstacle = functools.cache(obstacle)
+_properties: Any = functools.cache(torch.cuda.get_device_properties)
 
 
 @constant_for_compiler
 def _obstacle(device_index: int) -> str | None:
     return _known_obstacle(device_index)
+
+
+@constant_for_compiler
+def _shared_memory(device_index: int) -> int:
+    return _properties(device_index).shared_memory_per_block_optin
 
 
 class CudnnBackend(NativeBackend):
@@ -58,7 +65,8 @@ class CudnnBackend(NativeBackend):
                 f"It runs on an NVIDIA GPU, and the tensors are on {call.device}. If you have one, "
                 "move them and the graph with .to('cuda')."
             )
-        return limits.unsupported(call) or _obstacle(call.device.index)
+        index = call.device.index
+        return _obstacle(index) or limits.unsupported(call, _shared_memory(index))
 
     def drawback(self, call: Call) -> str | None:
         trains = call.attention is not None and call.attention.needs_grad
@@ -79,13 +87,12 @@ class CudnnBackend(NativeBackend):
         if options.needs_grad:
             _warn_of_hub(topology)
         inputs = buffers.dense_inputs(inputs)
-        graph, _ = arrays(topology, _row_width(inputs))
         output = inputs.src.new_empty(topology.num_dst, options.output_width(inputs.src.shape[1]))
         launch(
             "gat_v2_forward" if options.v2 else "gat_forward",
             output.device,
-            (output.dtype, graph.indices.dtype),
-            graph=buffers.graph_view(graph),
+            (output.dtype, topology.indices.dtype),
+            graph=buffers.graph_view(topology),
             options=_options_view(options),
             inputs=buffers.inputs_view(inputs),
             output=address(output),
@@ -107,10 +114,10 @@ class CudnnBackend(NativeBackend):
     ) -> AttentionGradients:
         inputs, shared = buffers.dense_inputs(inputs), inputs.dst is None
         if shared:
-            inputs = inputs._replace(dst=inputs.src[: topology.num_dst])
+            inputs = inputs._replace(dst=_first_rows(inputs.src, topology.num_dst))
         saved = buffers.dense(saved[0]), buffers.dense(saved[1])
         upstream = buffers.dense(grad_output), buffers.dense_or_none(grad_attention)
-        graph, reverse = arrays(topology, _row_width(inputs), reverse=options.deterministic)
+        reverse = topology.reverse() if options.deterministic else None
 
         wanted_dtype, weight_dtype = options.gradient_dtypes(inputs.src.dtype)
         feature_dtype = weight_dtype if options.v2 else wanted_dtype  # GATv2 has one for all
@@ -118,12 +125,18 @@ class CudnnBackend(NativeBackend):
         scratch = [torch.empty_like(saved[0]), None, None]
         if options.deterministic:
             scratch[1] = results.src.new_empty(topology.num_edges, inputs.src.shape[1])
-            scratch[2] = results.weights.new_empty(topology.num_dst, len(inputs.weights))
+            scratch[2] = results.weights.new_empty(topology.num_dst, inputs.weights.shape[0])
         launch(
             "gat_v2_backward" if options.v2 else "gat_backward",
             inputs.src.device,
-            (inputs.src.dtype, feature_dtype, weight_dtype, graph.indices.dtype, reverse is None),
-            graph=buffers.graph_view(graph, reverse),
+            (
+                inputs.src.dtype,
+                feature_dtype,
+                weight_dtype,
+                topology.indices.dtype,
+                reverse is None,
+            ),
+            graph=buffers.graph_view(topology, reverse),
             options=_options_view(options),
             inputs=buffers.inputs_view(inputs),
             saved=_saved_view(saved),
@@ -136,15 +149,16 @@ class CudnnBackend(NativeBackend):
         )
         src, dst, weights, edge = results
         if shared and dst is not None:
-            src[: topology.num_dst].add_(dst)
+            _first_rows(src, topology.num_dst).add_(dst)
             dst = None
-        dst, edge = (None if part is None else part.to(wanted_dtype) for part in (dst, edge))
-        return AttentionGradients(src.to(wanted_dtype), dst, weights, edge)
+        if feature_dtype != wanted_dtype:
+            src = src.to(wanted_dtype)
+            dst, edge = (None if part is None else part.to(wanted_dtype) for part in (dst, edge))
+        return AttentionGradients(src, dst, weights, edge)
 
 
-def _row_width(inputs: AttentionInputs) -> int:
-    """A bound on the elements per node or edge in any buffer."""
-    return max(2 * inputs.src.shape[1], inputs.weights.shape[0])
+def _first_rows(tensor: Tensor, rows: int) -> Tensor:
+    return tensor if tensor.shape[0] == rows else tensor[:rows]
 
 
 def _options_view(options: AttentionOptions) -> _C.AttentionOptions:

@@ -1,11 +1,11 @@
 """Fetching cuDNN, NVRTC and CUDA's headers into gatlab's own folder."""
 
-import importlib.util
 import shutil
 import subprocess
 import sys
 import zipfile
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 
 import torch
@@ -78,11 +78,13 @@ def _download(wanted: list[str], folder: Path, wheels: Path | None) -> None:
     ]
     if wheels is not None:
         arguments += ["--isolated", "--no-index", f"--find-links={wheels}"]
-    if importlib.util.find_spec("pip") is None:
+    try:
+        metadata.version("pip")
+    except metadata.PackageNotFoundError:
         raise BackendError(
             "The download needs pip, which this environment lacks. Add it with "
             "`python -m ensurepip` or `uv pip install pip`."
-        )
+        ) from None
     if subprocess.run([sys.executable, "-m", "pip", *arguments, *wanted], check=False).returncode:
         quoted = " ".join(f"'{requirement}'" for requirement in wanted)
         raise BackendError(

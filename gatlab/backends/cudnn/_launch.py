@@ -12,12 +12,9 @@ import torch
 from gatlab.backends._interface import BackendError
 from gatlab.backends.cudnn._discovery import find_cudnn
 from gatlab.backends.cudnn._toolkit import find_toolkit
-from gatlab.graph._topology import ReverseCsc, Topology
 
 # Kernels come from CUDA's disk cache within this time; a longer call is compiling them.
 NOTICE_AFTER_SECONDS = 3.0
-# cuDNN computes some addresses in the graph's index type.
-_INT32_ELEMENTS = 2**31 - 2**16
 
 _compiled: set[tuple[Any, ...]] = set()
 _first_call_lock = threading.Lock()
@@ -32,16 +29,20 @@ def launch(function: str, device: torch.device, kernels: tuple[Any, ...], **argu
         kernels: What selects the kernels beside the function: dtypes first, then any modes.
         **arguments: The method's arguments, except for the stream.
     """
+    index = device.index
+    if torch.cuda.current_device() != index:
+        with torch.cuda.device(index):
+            return launch(function, device, kernels, **arguments)
+    # cuDNN needs this thread to have a CUDA context, which PyTorch only binds when it must.
+    torch.cuda.set_device(index)
+    stream = torch._C._cuda_getCurrentRawStream(index)
     method = getattr(find_cudnn().library, function)
-    key = (function, device.index, *kernels)
-    with torch.cuda.device(device):
-        stream = torch.cuda.current_stream().cuda_stream
-        if key in _compiled:
-            method(stream=stream, **arguments)
-            return
-        with _first_call(f"{function} ({str(kernels[0]).removeprefix('torch.')})"):
-            method(stream=stream, **arguments)
-        _compiled.add(key)
+    key = (function, index, kernels)
+    if key in _compiled:
+        return method(stream=stream, **arguments)
+    with _first_call(f"{function} ({str(kernels[0]).removeprefix('torch.')})"):
+        method(stream=stream, **arguments)
+    _compiled.add(key)
 
 
 @contextlib.contextmanager
@@ -87,29 +88,3 @@ def obstacle(device_index: int) -> str | None:
     except BackendError as error:
         return str(error)
     return None
-
-
-def index_dtype(topology: Topology, row_width: int) -> torch.dtype:
-    """The index type that can address buffers with this many elements per node or edge."""
-    rows = max(topology.num_edges, topology.num_src, topology.num_dst)
-    return topology.indices.dtype if rows * row_width < _INT32_ELEMENTS else torch.int64
-
-
-def arrays(
-    topology: Topology, row_width: int, reverse: bool = False
-) -> tuple[Topology, ReverseCsc | None]:
-    """The graph's arrays in ``index_dtype``. Keep the result alive until the call is queued."""
-    narrow_reverse = topology.reverse() if reverse else None
-    if index_dtype(topology, row_width) == topology.indices.dtype:
-        return topology, narrow_reverse
-
-    def widen() -> Topology:
-        ids = None if topology.edge_ids is None else topology.edge_ids.long()
-        return Topology(topology.offsets.long(), topology.indices.long(), ids, topology.num_src)
-
-    wide = topology.derived("int64", widen)
-    if narrow_reverse is None:
-        return wide, None
-    return wide, topology.derived(
-        "int64 reverse", lambda: ReverseCsc(*(array.long() for array in narrow_reverse))
-    )

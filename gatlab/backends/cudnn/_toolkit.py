@@ -14,6 +14,8 @@ from gatlab.backends._interface import BackendError
 from gatlab.backends.cudnn._discovery import own_folder
 from gatlab.backends.cudnn._wheels import TOOLKIT_PACKAGES, place_of
 
+_TOOLKIT_PARENTS = (Path("/usr/local"), Path("/opt"))
+
 
 @functools.cache
 def find_toolkit(library: Path, cuda: int) -> Path:
@@ -46,7 +48,7 @@ def _candidates(library: Path, cuda: int) -> Iterator[Path]:
             yield Path(os.environ[variable])
     yield own_folder(cuda)
     yield from _wheel_toolkit(cuda)
-    for parent in (Path("/usr/local"), Path("/opt")):
+    for parent in _TOOLKIT_PARENTS:
         yield from sorted(parent.glob("cuda*"), reverse=True)
 
 

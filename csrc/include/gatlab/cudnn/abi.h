@@ -26,6 +26,7 @@ using Stream = CUstream_st*;
 /// \brief The results that gatlab has advice for (`cudnnStatus_t`). The thousands give the kind.
 enum class Status : int {
   kSuccess = 0,                      ///< The kernels are queued; they may not have run yet.
+  kNotInitialized = 1001,            ///< The calling thread has no CUDA context.
   kBadParam = 2000,                  ///< An argument was refused.
   kNotSupported = 3000,              ///< Also the result when NVRTC or its headers are missing.
   kArchMismatch = 3007,              ///< The GPU is older than compute capability 8.0.

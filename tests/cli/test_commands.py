@@ -1,0 +1,64 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import gatlab
+from gatlab.backends.cudnn import _warmup
+from gatlab.cli import main
+
+
+def test_doctor_lists_every_backend(capsys):
+    assert main(["doctor"]) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    for status in gatlab.backend_status().values():
+        assert (
+            f"{status.name} {'usable' if status.usable else 'not usable'} {status.detail}" in text
+        )
+
+
+def test_lab_starts_jupyterlab_in_the_folder(tmp_path):
+    (tmp_path / "jupyterlab.py").write_text(
+        "import json, os, sys; print(json.dumps([os.getcwd(), sys.argv]))"
+    )
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    command = [sys.executable, "-m", "gatlab", "lab", "--", "--port=1"]
+    printed = subprocess.check_output(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, text=True
+    )
+    folder, argv = json.loads(printed.splitlines()[-1])
+    assert folder == str(tmp_path / "gatlab-lessons")
+    assert (tmp_path / "gatlab-lessons" / argv[1].split("/")[-1]).exists()
+    assert argv[-1] == "--port=1"
+
+
+def test_lab_refuses_a_file(tmp_path, capsys):
+    (tmp_path / "notes").write_text("mine")
+    assert main(["lab", str(tmp_path / "notes"), "--copy-only"]) == 1
+    assert "is a file" in capsys.readouterr().err
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_warmup_without_a_gpu(capsys, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert main(["cudnn", "warmup"]) == 1
+    assert "needs an NVIDIA GPU" in capsys.readouterr().err
+
+
+def test_warmup_plans_each_program_once():
+    tasks = _warmup.tasks([torch.float32, torch.float16, torch.bfloat16], [torch.int32])
+    backward = [task.operation for task in tasks if task.backward]
+    assert len(set(tasks)) == len(tasks) == 9 + len(backward)
+    assert [backward.count(name) for name in ("gat", "gat_v2", "agg_simple")] == [7, 5, 1]
+
+
+@pytest.mark.parametrize(
+    "words", [[], ["cudnn"], ["cudnn", "warmup", "--jobs", "0"], ["doctor", "--", "x"]]
+)
+def test_usage_errors(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(words)
+    assert "usage: gatlab" in capsys.readouterr().err

@@ -1,0 +1,96 @@
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import gatlab
+from support.problems import graph_of
+
+GRAPH = graph_of("1>0 2>0")
+X, ones = torch.ones(3, 4), torch.ones
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"graph": ones(2, 2)}, TypeError, "CscGraph.from_edge_index"),
+        ({"features": X.numpy()}, TypeError, "dense torch.Tensor, got ndarray"),
+        ({"features": X.to_sparse()}, TypeError, "dense torch.Tensor"),
+        ({"features": X.long()}, TypeError, ".float()"),
+        ({"features": X.to("meta")}, ValueError, "features is on meta, but the graph is on cpu"),
+        ({"features": ones(2, 4)}, ValueError, "[3, width], one row per source node, got [2, 4]"),
+        ({"features": ones(3, 2, 2)}, ValueError, "got [3, 2, 2]"),
+        ({"features": ones(3, 0)}, ValueError, "positive multiple"),
+        ({"features": (X, X, X)}, ValueError, "a pair"),
+        ({"features": (X, ones(3, 2))}, ValueError, "got 4 and 2"),
+        ({"features": (X, X.half())}, TypeError, "one dtype"),
+        ({"graph": graph_of("1>3", (3, 4))}, ValueError, "must be a pair (src, dst)"),
+        ({"attn_weights": ones(4)}, ValueError, "[8] (4 source, 4 destination), got [4]"),
+        ({"attn_weights": ones(8).half()}, TypeError, "torch.float32 like the features"),
+        ({"edge_features": ones(2, 2)}, ValueError, "[10] (4 source, 4 destination, 2 edge)"),
+        ({"edge_features": ones(3, 2)}, ValueError, "one row per edge"),
+        ({"edge_features": ones(2, 3), "num_heads": 2}, ValueError, "multiple of num_heads (2)"),
+        ({"dropout_mask": ones(2, 1)}, ValueError, "shape [1, 2]"),
+        ({"dropout_mask": ones(1, 2).bool()}, TypeError, "1 / (1 - p)"),
+        ({"num_heads": 3}, ValueError, "multiple of num_heads (3), got 4"),
+        ({"num_heads": 0}, ValueError, "1 or more"),
+        ({"num_heads": 2.0}, ValueError, "must be an int"),
+        ({"activation": "gelu"}, ValueError, "'leaky_relu', got 'gelu'"),
+        ({"activation_alpha": float("nan")}, ValueError, "finite"),
+        ({"high_precision_dgrad": True}, ValueError, "needs high_precision_wgrad=True"),
+        ({"backend": "cuda"}, ValueError, "'reference', got 'cuda'"),
+        ({"backend": "cudnn"}, gatlab.BackendError, "the tensors are on cpu"),
+    ],
+)
+def test_bad_attention_arguments(change, error, message):
+    with pytest.raises(error, match="^mha_gat: .*" + re.escape(message)):
+        gatlab.mha_gat(**{"graph": GRAPH, "features": X, "attn_weights": ones(8)} | change)
+
+
+def test_gat_v2_has_its_own_shapes():
+    with pytest.raises(ValueError, match=r"^mha_gat_v2: attn_weights must have shape \[4\]"):
+        gatlab.mha_gat_v2(GRAPH, X, ones(8))
+    with pytest.raises(ValueError, match="must have width 4, got 2"):
+        gatlab.mha_gat_v2(GRAPH, X, ones(4), edge_features=ones(2, 2))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"concat_features": X}, "nothing to reduce"),
+        ({"node_features": X, "aggr": "add"}, "'sum', 'mean', 'max', 'min', got 'add'"),
+        ({"node_features": X, "concat_features": X[:2]}, "one row per destination node"),
+    ],
+)
+def test_bad_aggregation_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        gatlab.agg_simple(GRAPH, **arguments)
+
+
+def test_numpy_scalars_are_numbers():
+    output = gatlab.mha_gat(
+        GRAPH, X, ones(8), num_heads=np.int64(2), activation_alpha=np.float32(1)
+    )
+    assert output[0].tolist() == [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("operation", "arguments", "options"),
+    [
+        (gatlab.mha_gat, (X.double(), ones(8).double()), {}),
+        (gatlab.mha_gat_v2, (X.double(), ones(4).double()), {"high_precision_grad": True}),
+        (gatlab.agg_simple, (), {"node_features": X}),
+    ],
+)
+def test_explain_backend(operation, arguments, options):
+    choice = gatlab.explain_backend(operation, GRAPH, *arguments, **options)
+    assert choice.name == "reference"
+    assert "not cudnn: It runs on an NVIDIA GPU" in str(choice)
+    named = gatlab.explain_backend(operation, GRAPH, *arguments, **options, backend="reference")
+    assert str(named) == "reference: asked for by name"
+
+
+def test_explain_backend_needs_an_operation():
+    with pytest.raises(TypeError, match=r"gatlab\.mha_gat"):
+        gatlab.explain_backend(GRAPH, X)
