@@ -1,0 +1,152 @@
+"""The node-link view."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
+from matplotlib.patches import Circle
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from gatlab.graph import CscGraph
+from gatlab.viz import _inputs, _layout
+from gatlab.viz._arrows import draw_arrows
+from gatlab.viz._labels import NodeLabels
+from gatlab.viz._style import INK, ORANGE, PALE, canvas, plain, shorten
+
+_CALLER = "draw_attention"
+_MOST_SOURCES = 40
+
+
+def draw_attention(
+    graph: CscGraph,
+    attention: Tensor | ArrayLike,
+    *,
+    names: Iterable[object] | None = None,
+    head: int | None = None,
+    focus: int | str | None = None,
+    positions: Tensor | ArrayLike | None = None,
+    vmax: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draws a graph with each edge as dark and as thick as its attention.
+
+    An arrow follows the message, from the source to the destination that attends to it. Duplicate
+    edges are added up into one arrow. Where labels would collide, the nodes that get the most
+    attention keep theirs. A graph with different numbers of sources and destinations is drawn as
+    two columns.
+
+    Args:
+        graph: The edges.
+        attention: ``[num_heads, num_edges]`` or ``[num_edges]``, by edge id, as
+            :func:`~gatlab.mha_gat` returns it.
+        names: A label for each node id. By default the ids.
+        head: The head to show. By default the mean of all.
+        focus: A destination, by id or by name. Only it and the edges into it are drawn: of a
+            hub's, the strongest 40.
+        positions: ``[num_nodes, 2]`` coordinates. By default a repeatable layout. A graph of more
+            than 400 nodes needs these or a ``focus``.
+        vmax: The top of the colour scale, to give several figures the same one. By default the
+            largest weight that is drawn.
+        ax: Where to draw. By default a new figure.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> from gatlab import viz
+        >>> graph = gatlab.CscGraph.from_edge_index([[1, 2], [0, 0]])
+        >>> ax = viz.draw_attention(graph, [0.2, 0.8], names=["Ada", "Bo", "Cy"])
+    """
+    _inputs.check_graph(_CALLER, graph)
+    labels = _inputs.as_names(_CALLER, graph, names)
+    links, caption = _inputs.as_links(_CALLER, graph, attention, head)
+    if vmax is not None and not 0 < vmax < np.inf:
+        raise ValueError(f"{_CALLER}: vmax must be finite and above 0, got {vmax!r}")
+    if focus is not None:
+        focus = _inputs.as_destination(_CALLER, "focus", focus, graph, labels)
+
+    # In a bipartite graph the destinations are discs of their own, numbered after the sources.
+    shift = 0 if graph.num_src_nodes == graph.num_dst_nodes else graph.num_src_nodes
+    links = links._replace(dst=links.dst + shift)
+    title, centre = "", None
+    if focus is None:
+        discs = np.arange(shift + graph.num_dst_nodes)
+    else:
+        links = links.take(links.dst == focus + shift)
+        title = f"Edges into {shorten(labels[focus])}"
+        if len(links.src) > _MOST_SOURCES:
+            title += f": the strongest {_MOST_SOURCES} of {len(links.src):,} sources"
+            links = links.take(slice(-_MOST_SOURCES, None))
+        discs = np.union1d(links.src, [focus + shift])
+        centre = int(np.searchsorted(discs, focus + shift))
+    src, dst = np.searchsorted(discs, links.src), np.searchsorted(discs, links.dst)
+    ids = np.where(discs >= shift, discs - shift, discs)
+
+    if positions is not None:
+        points = _layout.fit(_as_positions(positions, len(labels))[ids])
+    elif centre is not None:
+        points = _layout.star(len(discs), centre)
+    elif len(discs) > _layout.MOST_NODES:
+        raise ValueError(
+            f"{_CALLER}: {len(discs):,} nodes are too many to lay out legibly (at most "
+            f"{_layout.MOST_NODES}). Pass focus= to see one node's edges, or your own positions=."
+        )
+    elif shift:
+        points = _layout.columns(shift, graph.num_dst_nodes)
+    else:
+        points = _layout.spring(len(discs), src, dst)
+
+    crowded = len(discs) > 20
+    ax = canvas(_CALLER, ax, *((10, 7.5) if crowded else (6.5, 4.5)))
+    radius = min(0.08, 0.2 / np.sqrt(max(len(discs), 1)))
+    largest = links.weight.max(initial=0)
+    top = vmax or largest or 1.0
+    shafts = draw_arrows(ax, points[src], points[dst], links.weight, radius, top)
+    fills = [ORANGE if i == centre else PALE for i in range(len(discs))]
+    circles = [Circle(point, radius) for point in points]
+    ax.add_collection(
+        PatchCollection(circles, facecolors=fills, edgecolors=INK, lw=0.8, zorder=3, gid="nodes")
+    )
+    rank = np.bincount(src, links.weight, len(discs)).astype(float)
+    if centre is not None:
+        rank[centre] = np.inf
+    order = np.argsort(-rank, kind="stable")[: _layout.MOST_NODES]
+    shown = [labels[i] for i in ids[order]]
+    ax.add_artist(NodeLabels(ax, points[order], shown, radius, 9 if crowded else 11))
+
+    reach = np.abs(points).max(0, initial=0.6) + 4 * radius + np.array([0.25, 0.02])
+    ax.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]), aspect="equal")
+    ax.set_axis_off()
+    if title:
+        ax.set_title(title, **plain(title))
+    ax.figure.colorbar(
+        shafts,
+        ax=ax,
+        shrink=0.6,
+        pad=0.01,
+        extend="max" if largest > top else "neither",
+        label=f"{caption}\n(arrow: source → destination)",
+    )
+    return ax
+
+
+def _as_positions(positions: Tensor | ArrayLike, count: int) -> np.ndarray:
+    if isinstance(positions, dict):
+        raise TypeError(
+            f"{_CALLER}: positions must be an array in the order of the node ids, got a dict. "
+            "For a NetworkX layout, pass [layout[node] for node in nx_graph]."
+        )
+    points = _inputs.as_array(_CALLER, "positions", positions)
+    if points.shape != (count, 2):
+        raise ValueError(
+            f"{_CALLER}: positions must have shape [{count}, 2], one row per node, "
+            f"got {list(points.shape)}"
+        )
+    if not np.isfinite(points).all():
+        node = np.argwhere(~np.isfinite(points))[0, 0]
+        raise ValueError(
+            f"{_CALLER}: positions must be finite, but node {node} is at {points[node]}"
+        )
+    return points

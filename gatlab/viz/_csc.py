@@ -1,0 +1,141 @@
+"""A graph's arrays as rows of cells."""
+
+from collections.abc import Iterable
+
+from matplotlib.axes import Axes
+from matplotlib.patches import Polygon, Rectangle
+from torch import Tensor
+
+from gatlab.graph import CscGraph
+from gatlab.viz import _inputs
+from gatlab.viz._style import GREY, INK, ORANGE, PALE, PALE_ORANGE, canvas, plain, shorten
+
+_CALLER = "draw_csc"
+_MOST_CELLS = 16
+_OFFSETS_Y, _INDICES_Y, _MAP_Y = 0.0, 2.6, 3.8
+
+
+def draw_csc(
+    graph: CscGraph,
+    node: int | str | None = None,
+    *,
+    names: Iterable[object] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draws ``offsets``, ``indices`` and ``map_csc_to_coo`` as rows of numbered cells.
+
+    Of a long array, a window around ``node``'s part is shown, and dots mark what is left out.
+
+    Args:
+        graph: The graph.
+        node: A destination, by id or by name, whose two offsets and whose edges are highlighted.
+        names: A label for each node id, to write under the sources.
+        ax: Where to draw. By default a new figure.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> from gatlab import viz
+        >>> graph = gatlab.CscGraph.from_edge_index([[2, 0, 1], [0, 1, 0]])
+        >>> viz.draw_csc(graph, 0).get_title()
+        'The edges into node 0 are at CSC positions 0:2'
+    """
+    _inputs.check_graph(_CALLER, graph)
+    labels = _inputs.as_names(_CALLER, graph, names)
+    offsets, indices, edge_ids = graph.offsets, graph.indices, graph.map_csc_to_coo
+    bounds = edges = range(0)
+    title = "Edges grouped by destination (CSC)"
+    if node is not None:
+        node = _inputs.as_destination(_CALLER, "node", node, graph, labels)
+        bounds, edges = range(node, node + 2), range(*offsets[node : node + 2].tolist())
+        who = f"node {node}" if names is None else f"{shorten(labels[node])} (node {node})"
+        title = f"The edges into {who} are at CSC positions {edges.start}:{edges.stop}"
+        if not edges:
+            title = f"No edges enter {who}: its two offsets are equal"
+
+    # Long numbers get fewer, wider cells.
+    digits = len(str(max(graph.num_edges, len(labels))))
+    cells = min(_MOST_CELLS, 64 // digits)
+    top, below = _window(len(offsets), bounds, cells), _window(len(indices), edges, cells)
+    width = max(len(top), len(below), 8)
+    bottom = (_INDICES_Y if edge_ids is None else _MAP_Y) + 1
+    height = bottom + (1 if names is None else 3.2)
+    ax = canvas(_CALLER, ax, 10, 0.6 + 0.42 * height)
+
+    _row(ax, _OFFSETS_Y, "offsets", "first position", offsets, top, bounds)
+    _ruler(ax, _OFFSETS_Y, "destination", top)
+    _row(ax, _INDICES_Y, "indices", "source", indices, below, edges)
+    _ruler(ax, _INDICES_Y, "CSC position", below)
+    if edge_ids is not None:
+        _row(ax, _MAP_Y, "map_csc_to_coo", "your edge id", edge_ids, below, edges)
+    if node is not None:
+        x = top.index(node)
+        left, right = _column(below, edges.start), _column(below, edges.stop)
+        y, y_ruler = _OFFSETS_Y + 1, _INDICES_Y - 0.55
+        band = [(x, y), (x + 2, y), (right, y_ruler), (right, _INDICES_Y)]
+        band += [(left, _INDICES_Y), (left, y_ruler)]
+        ax.add_patch(Polygon(band, fc=PALE_ORANGE, ec="none", alpha=0.55, zorder=0))
+    if names is not None:
+        for x, position in enumerate(below):
+            if position is not None:
+                name = shorten(labels[int(indices[position])], 16)
+                ax.text(x + 0.6, bottom + 0.15, name, ha="right", va="top", size=9, rotation=45,
+                        rotation_mode="anchor", color=INK if position in edges else GREY,
+                        **plain(name))  # fmt: skip
+        ax.text(-0.7, bottom + 0.6, "source's name", ha="right", size=9, color=GREY)
+    ax.set(xlim=(-0.26 * width - 0.7, width + 0.1), ylim=(height - 0.8, -0.8))
+    ax.set_axis_off()
+    ax.set_title(title, **plain(title))
+    return ax
+
+
+def _window(length: int, part: range, cells: int) -> list[int | None]:
+    """The positions to show, with None for each gap. Both ends of `part` are always among them."""
+    if len(part) <= cells - 2 or length <= cells:
+        start = max(min(part.start - (cells - len(part)) // 2, length - cells), 0)
+        runs = [range(start, min(start + cells, length))]
+    else:
+        half = (cells - 3) // 2
+        runs = [
+            range(max(part.start - 1, 0), part.start + half),
+            range(part.stop - half, min(part.stop + 1, length)),
+        ]
+    shown: list[int | None] = [None] if runs[0].start else []
+    for run in runs:
+        shown += run
+        if run.stop < length:
+            shown.append(None)
+    return shown
+
+
+def _column(window: list[int | None], position: int) -> int:
+    """Where the boundary before a position lies; the end of the array has no cell of its own."""
+    return window.index(position) if position in window else len(window)
+
+
+def _row(
+    ax: Axes, y: float, name: str, holds: str, array: Tensor, window: list[int | None], part: range
+) -> None:
+    ax.text(-0.7, y + 0.3, name, ha="right", va="center", family="monospace", size=11, color=INK)
+    ax.text(-0.7, y + 0.78, holds, ha="right", va="center", size=9, color=GREY)
+    if not window:
+        ax.text(0, y + 0.5, "(empty)", va="center", color=GREY)
+    for x, position in enumerate(window):
+        if position is None:
+            ax.text(x + 0.5, y + 0.5, "…", ha="center", va="center", color=GREY)
+            continue
+        marked = position in part
+        fill, rim = (PALE_ORANGE, ORANGE) if marked else (PALE, "#B8C0C8")
+        ax.add_patch(Rectangle((x, y), 1, 1, fc=fill, ec=rim, zorder=1 + marked))
+        ax.text(x + 0.5, y + 0.52, str(int(array[position])), ha="center", va="center", size=10,
+                color=INK, weight="bold" if marked else "normal", gid=name)  # fmt: skip
+
+
+def _ruler(ax: Axes, y: float, name: str, window: list[int | None]) -> None:
+    ax.text(-0.7, y - 0.15, name, ha="right", size=8, style="italic", color=GREY)
+    for x, position in enumerate(window):
+        if position is not None:
+            ax.text(
+                x + 0.5, y - 0.15, str(position), ha="center", size=8, style="italic", color=GREY
+            )

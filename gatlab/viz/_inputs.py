@@ -1,0 +1,127 @@
+"""From a user's arguments to checked NumPy arrays."""
+
+import difflib
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from gatlab.graph import CscGraph
+
+
+class Links(NamedTuple):
+    """The distinct (source, destination) pairs, weakest first, with duplicates added up."""
+
+    src: np.ndarray
+    dst: np.ndarray
+    weight: np.ndarray
+    copies: np.ndarray
+
+    def take(self, which: np.ndarray | slice) -> "Links":
+        return Links(*(column[which] for column in self))
+
+
+def check_graph(caller: str, graph: Any) -> None:
+    if not isinstance(graph, CscGraph):
+        raise TypeError(
+            f"{caller}: graph must be a gatlab.CscGraph, got {type(graph).__name__}. "
+            "Build one with CscGraph.from_edge_index, from_networkx or from_scipy."
+        )
+
+
+def as_index(caller: str, what: str, value: Any, count: int) -> int:
+    try:
+        index = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{caller}: {what} must be an integer, got {value!r}") from None
+    if not 0 <= index < count:
+        choices = f"Choose from 0 to {count - 1}." if count else "There is none to choose from."
+        raise ValueError(f"{caller}: {what}={index} is out of range. {choices}")
+    return index
+
+
+def as_array(caller: str, what: str, value: Any) -> np.ndarray:
+    if isinstance(value, torch.Tensor):
+        value = value.detach().cpu().double().numpy()  # NumPy has no bf16
+    try:
+        return np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError, RuntimeError):
+        raise TypeError(
+            f"{caller}: {what} must be one tensor or array of numbers, got {type(value).__name__}"
+        ) from None
+
+
+def as_names(caller: str, graph: CscGraph, names: Iterable[object] | None) -> list[str]:
+    count = max(graph.num_src_nodes, graph.num_dst_nodes)
+    if names is None:
+        names = range(count)
+    # A NetworkX node view is a mapping too, but its keys are the names, in order.
+    if isinstance(names, str | dict | set) or not isinstance(names, Iterable):
+        cure = " Pass [names[i] for i in range(len(names))]." if isinstance(names, Mapping) else ""
+        raise TypeError(
+            f"{caller}: names must be a list in the order of the node ids, "
+            f"got {type(names).__name__}.{cure}"
+        )
+    labels = [str(name) for name in (names.tolist() if isinstance(names, torch.Tensor) else names)]
+    if len(labels) != count:
+        raise ValueError(
+            f"{caller}: names has {len(labels)} entries, but the graph has {count} nodes. "
+            "Give one name per node id."
+        )
+    return labels
+
+
+def as_destination(
+    caller: str, what: str, node: int | str, graph: CscGraph, names: list[str]
+) -> int:
+    if not isinstance(node, str):
+        return as_index(caller, what, node, graph.num_dst_nodes)
+    candidates = names[: graph.num_dst_nodes]
+    ids = [i for i, name in enumerate(candidates) if name == node]
+    if len(ids) > 1:
+        raise ValueError(f"{caller}: nodes {ids[:5]} are all named {node!r}. Pass an id instead.")
+    if not ids:
+        close = difflib.get_close_matches(node, candidates, n=1)
+        cure = f"Did you mean {close[0]!r}?" if close else "Pass its id, or one of names=."
+        raise ValueError(f"{caller}: no destination is named {node!r}. {cure}")
+    return ids[0]
+
+
+def as_links(caller: str, graph: CscGraph, attention: Any, head: int | None) -> tuple[Links, str]:
+    """Returns the links, and a caption that says which heads their weights come from."""
+    if isinstance(attention, tuple) and any(getattr(part, "ndim", 0) == 2 for part in attention):
+        raise TypeError(
+            f"{caller}: attention is a tuple. Unpack the operation's result first: "
+            "output, attention = mha_gat(..., return_attention_weights=True)."
+        )
+    given = as_array(caller, "attention", attention)
+    values = np.atleast_2d(given)
+    if given.ndim not in (1, 2) or values.shape[1] != graph.num_edges or not len(values):
+        transposed = given.ndim == 2 and len(given) == graph.num_edges
+        raise ValueError(
+            f"{caller}: attention must have shape [num_heads, {graph.num_edges}] or "
+            f"[{graph.num_edges}], got {list(given.shape)}. "
+            + ("Transpose it." if transposed else "Pass the graph that it was computed on.")
+        )
+    wrong = np.argwhere(~np.isfinite(values) | (values < 0))
+    if len(wrong):
+        h, e = wrong[0]
+        raise ValueError(
+            f"{caller}: attention must be finite and not negative, but head {h} gives edge {e} "
+            f"{values[h, e]:g}. Pass weights after the softmax, from a model that has not diverged."
+        )
+    if head is not None:
+        head = as_index(caller, "head", head, len(values))
+        weights, caption = values[head], f"attention, head {head}"
+    else:
+        weights = values.mean(0)
+        caption = "attention" if len(values) == 1 else f"attention, mean of {len(values)} heads"
+
+    src, dst = graph.to_edge_index().cpu().numpy()
+    _, first, pair, copies = np.unique(
+        dst * graph.num_src_nodes + src, return_index=True, return_inverse=True, return_counts=True
+    )
+    links = Links(src[first], dst[first], np.bincount(pair, weights, len(first)), copies)
+    return links.take(np.argsort(links.weight, kind="stable")), caption

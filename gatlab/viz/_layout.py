@@ -1,0 +1,39 @@
+"""Where nodes go. Every layout fits the square from -1 to 1 and is repeatable."""
+
+import networkx as nx
+import numpy as np
+
+# Beyond this a node-link view is a hairball (and from 500 on NetworkX would need SciPy).
+MOST_NODES = 400
+
+
+def spring(count: int, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+    if count < 3:
+        return fit(np.column_stack([np.arange(count), np.zeros(count)]))
+    graph = nx.empty_graph(count)
+    graph.add_edges_from((u, v) for u, v in np.column_stack([src, dst]).tolist() if u != v)
+    points = fit(np.array(list(nx.spring_layout(graph, seed=0, iterations=100).values())))
+    # Springs crush cliques into dots. Push apart what is too close for an arrow to show.
+    gap = 1.45 / np.sqrt(count)
+    for _ in range(60):
+        between = points[:, None] - points
+        distance = np.linalg.norm(between, axis=-1, keepdims=True).clip(min=1e-9)
+        points += 0.3 * (between / distance * (gap - distance).clip(min=0)).sum(1)
+    return fit(points)
+
+
+def star(count: int, centre: int) -> np.ndarray:
+    angle = np.linspace(0, 2 * np.pi, count - 1, endpoint=False)
+    return np.insert(np.column_stack([np.sin(angle), np.cos(angle)]), centre, 0, axis=0)
+
+
+def columns(left: int, right: int) -> np.ndarray:
+    heights = [np.linspace(1, -1, n) if n > 1 else np.zeros(n) for n in (left, right)]
+    return np.column_stack([np.repeat([-0.8, 0.8], [left, right]), np.concatenate(heights)])
+
+
+def fit(points: np.ndarray) -> np.ndarray:
+    if not len(points):
+        return points
+    centred = points - (points.min(0) + points.max(0)) / 2
+    return centred / (np.abs(centred).max() or 1)
