@@ -1,5 +1,7 @@
 """Arrows as two collections: a patch for each would take seconds on a few hundred edges."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
@@ -10,10 +12,16 @@ from gatlab.viz._style import WEIGHT_COLORS
 _STEPS = np.linspace(0, 1, 20)[:, None]
 
 
+class Arrows(NamedTuple):
+    shafts: LineCollection  # for a colour bar
+    heads: np.ndarray  # their centres, for labels to avoid
+    strength: np.ndarray  # from 0 to 1
+
+
 def draw_arrows(
     ax: Axes, start: np.ndarray, end: np.ndarray, weight: np.ndarray, radius: float, top: float
-) -> LineCollection:
-    """Draws arrows between the rims of discs, and returns their shafts for a colour bar."""
+) -> Arrows:
+    """Draws arrows between the rims of discs."""
     strength = (weight / top).clip(max=1)
     shafts, heads = [], []
     for a, b, s in zip(start, end, strength, strict=True):
@@ -25,12 +33,12 @@ def draw_arrows(
         side = 0.45 * _turn(tip - shaft[-1])
         shafts.append(shaft)
         heads.append(np.array([tip, shaft[-1] + side, shaft[-1] - side]))
-    colors = {"array": weight, "cmap": WEIGHT_COLORS, "norm": Normalize(0, top)}
+    colors: dict[str, Any] = {"array": weight, "cmap": WEIGHT_COLORS, "norm": Normalize(0, top)}
     widths = 0.5 + min(55 * radius, 3.5) * strength
     lines = LineCollection(shafts, linewidths=widths, zorder=1, gid="edges", **colors)
     ax.add_collection(lines)
     ax.add_collection(PolyCollection(heads, linewidths=0, zorder=2, gid="arrowheads", **colors))
-    return lines
+    return Arrows(lines, np.reshape(heads, (-1, 3, 2)).mean(1), strength)
 
 
 def _arc(a: np.ndarray, b: np.ndarray, radius: float, head: float) -> tuple[np.ndarray, np.ndarray]:

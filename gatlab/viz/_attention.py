@@ -99,11 +99,11 @@ def draw_attention(
         points = _layout.spring(len(discs), src, dst)
 
     crowded = len(discs) > 20
-    ax = canvas(_CALLER, ax, *((10, 7.5) if crowded else (6.5, 4.5)))
-    radius = min(0.08, 0.2 / np.sqrt(max(len(discs), 1)))
+    ax = canvas(_CALLER, ax, *((10, 8) if crowded else (6.5, 4.5)))
+    radius = min(0.08, 0.18 / np.sqrt(max(len(discs), 1)))
     largest = links.weight.max(initial=0)
     top = vmax or largest or 1.0
-    shafts = draw_arrows(ax, points[src], points[dst], links.weight, radius, top)
+    arrows = draw_arrows(ax, points[src], points[dst], links.weight, radius, top)
     fills = [ORANGE if i == centre else PALE for i in range(len(discs))]
     circles = [Circle(point, radius) for point in points]
     ax.add_collection(
@@ -114,7 +114,7 @@ def draw_attention(
         rank[centre] = np.inf
     order = np.argsort(-rank, kind="stable")[: _layout.MOST_NODES]
     shown = [labels[i] for i in ids[order]]
-    ax.add_artist(NodeLabels(ax, points[order], shown, radius, 9 if crowded else 11))
+    ax.add_artist(NodeLabels(ax, points[order], shown, radius, 9 if crowded else 11, arrows))
 
     reach = np.abs(points).max(0, initial=0.6) + 4 * radius + np.array([0.25, 0.02])
     ax.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]), aspect="equal")
@@ -122,7 +122,7 @@ def draw_attention(
     if title:
         ax.set_title(title, **plain(title))
     ax.figure.colorbar(
-        shafts,
+        arrows.shafts,
         ax=ax,
         shrink=0.6,
         pad=0.01,

@@ -12,6 +12,7 @@ from gatlab.viz._style import GREY, INK, ORANGE, PALE, PALE_ORANGE, canvas, plai
 
 _CALLER = "draw_csc"
 _MOST_CELLS = 16
+_MARGIN_INCHES = 1.9  # for the rows' names
 _OFFSETS_Y, _INDICES_Y, _MAP_Y = 0.0, 2.6, 3.8
 
 
@@ -54,14 +55,20 @@ def draw_csc(
         if not edges:
             title = f"No edges enter {who}: its two offsets are equal"
 
-    # Long numbers get fewer, wider cells.
-    digits = len(str(max(graph.num_edges, len(labels))))
-    cells = min(_MOST_CELLS, 64 // digits)
-    top, below = _window(len(offsets), bounds, cells), _window(len(indices), edges, cells)
-    width = max(len(top), len(below), 8)
     bottom = (_INDICES_Y if edge_ids is None else _MAP_Y) + 1
     height = bottom + (1 if names is None else 3.2)
-    ax = canvas(_CALLER, ax, 10, 0.6 + 0.42 * height)
+    inches = 10.0
+    given, ax = ax is not None, canvas(_CALLER, ax, inches, 0.6 + 0.42 * height)
+    if given:
+        inches = ax.bbox.width / ax.figure.dpi
+    # Long numbers or narrow axes get fewer cells, so that every number fits in its own.
+    digits = len(str(max(graph.num_edges, len(labels))))
+    room = max(inches - _MARGIN_INCHES, 1)
+    cell_inches = 0.1 * digits + 0.14
+    cells = min(max(int(room / cell_inches) - 2, 5), _MOST_CELLS)
+    top, below = _window(len(offsets), bounds, cells), _window(len(indices), edges, cells)
+    width = max(len(top), len(below), cells // 2)
+    earlier = len(ax.texts)
 
     _row(ax, _OFFSETS_Y, "offsets", "first position", offsets, top, bounds)
     _ruler(ax, _OFFSETS_Y, "destination", top)
@@ -83,8 +90,11 @@ def draw_csc(
                 ax.text(x + 0.6, bottom + 0.15, name, ha="right", va="top", size=9, rotation=45,
                         rotation_mode="anchor", color=INK if position in edges else GREY,
                         **plain(name))  # fmt: skip
-        ax.text(-0.7, bottom + 0.6, "source's name", ha="right", size=9, color=GREY)
-    ax.set(xlim=(-0.26 * width - 0.7, width + 0.1), ylim=(height - 0.8, -0.8))
+        ax.text(-0.3, bottom + 0.6, "source's name", ha="right", size=9, color=GREY)
+    # If even the fewest cells are too narrow, the text gives way.
+    for text in ax.texts[earlier:]:
+        text.set_fontsize(float(text.get_fontsize()) * min(room / width / cell_inches, 1))
+    ax.set(xlim=(-_MARGIN_INCHES / room * width, width + 0.1), ylim=(height - 0.8, -0.8))
     ax.set_axis_off()
     ax.set_title(title, **plain(title))
     return ax
@@ -117,8 +127,8 @@ def _column(window: list[int | None], position: int) -> int:
 def _row(
     ax: Axes, y: float, name: str, holds: str, array: Tensor, window: list[int | None], part: range
 ) -> None:
-    ax.text(-0.7, y + 0.3, name, ha="right", va="center", family="monospace", size=11, color=INK)
-    ax.text(-0.7, y + 0.78, holds, ha="right", va="center", size=9, color=GREY)
+    ax.text(-0.3, y + 0.3, name, ha="right", va="center", family="monospace", size=11, color=INK)
+    ax.text(-0.3, y + 0.78, holds, ha="right", va="center", size=9, color=GREY)
     if not window:
         ax.text(0, y + 0.5, "(empty)", va="center", color=GREY)
     for x, position in enumerate(window):
@@ -133,7 +143,7 @@ def _row(
 
 
 def _ruler(ax: Axes, y: float, name: str, window: list[int | None]) -> None:
-    ax.text(-0.7, y - 0.15, name, ha="right", size=8, style="italic", color=GREY)
+    ax.text(-0.3, y - 0.15, name, ha="right", size=8, style="italic", color=GREY)
     for x, position in enumerate(window):
         if position is not None:
             ax.text(

@@ -14,7 +14,7 @@ def spring(count: int, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
     graph.add_edges_from((u, v) for u, v in np.column_stack([src, dst]).tolist() if u != v)
     points = fit(np.array(list(nx.spring_layout(graph, seed=0, iterations=100).values())))
     # Springs crush cliques into dots. Push apart what is too close for an arrow to show.
-    gap = 1.45 / np.sqrt(count)
+    gap = 1.7 / np.sqrt(count)
     for _ in range(60):
         between = points[:, None] - points
         distance = np.linalg.norm(between, axis=-1, keepdims=True).clip(min=1e-9)

@@ -69,8 +69,10 @@ def draw_neighborhood(
     label = f"plain mean: 1/{degree:,} per edge"
     ax.vlines(uniform, rows - 0.5, rows + 0.5, color=ORANGE, lw=2.5, label=label, gid="uniform")
     ends = np.maximum(shown.weight, uniform)
-    for row, end, weight in zip(rows, ends, shown.weight, strict=True):
-        value = f"{weight:.3f}" if weight >= 0.001 or weight == 0 else f"{weight:.0e}"
+    # A value stands at its bar's end, unless the baseline would strike it through.
+    anchors = np.where(uniform - shown.weight > 0.2 * ends.max(), shown.weight, ends)
+    for row, end, weight in zip(rows, anchors, shown.weight, strict=True):
+        value = f"{weight:.3f}" if weight >= 0.001 or weight == 0 else f"{weight:.1e}"
         ax.annotate(value, (end, row), (4, 0), textcoords="offset points", va="center", color=INK)
     ticks = [
         shorten(labels[src]) + (f" ({copies} edges)" if copies > 1 else "")
@@ -80,8 +82,10 @@ def draw_neighborhood(
     if len(rest):
         caption += f"\nnot shown: {len(rest):,} more, with {rest.sum():.3f} in all"
     # The spare row at the bottom is the legend's.
-    ax.set(xlim=(0, 1.18 * ends.max()), ylim=(len(rows) + 0.9, -0.6), xlabel=caption)
+    ax.set(ylim=(len(rows) + 0.9, -0.6), xlabel=caption)
+    ax.margins(x=0.18)  # room for the values; fixed limits would cut off axes that share x
     ax.set_ylabel("source")
+    ax.locator_params(axis="x", nbins=5)
     ax.legend(loc="lower right", frameon=False, borderaxespad=0)
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(axis="y", length=0)
