@@ -1,0 +1,70 @@
+"""The documentation's gates. The whole site is built by `sphinx-build`, not here."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import gatlab
+
+ROOT = Path(__file__).parents[1]
+needs_doxygen = pytest.mark.skipif(shutil.which("doxygen") is None, reason="needs doxygen on PATH")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    shutil.copytree(ROOT / "csrc/include", tmp_path / "csrc/include")
+    shutil.copy(ROOT / "Doxyfile", tmp_path)
+    return tmp_path
+
+
+def doxygen(folder):
+    return subprocess.run(["doxygen"], cwd=folder, capture_output=True, text=True, check=False)
+
+
+@needs_doxygen
+def test_the_headers_are_documented(checkout):
+    done = doxygen(checkout)
+    assert done.returncode == 0, done.stderr
+    assert "gatlab::GraphView" in (checkout / "build/xml/index.xml").read_text()
+    # Doxygen 1.9.4 has no warning for these.
+    for file in (checkout / "build/xml").glob("*.xml"):
+        for value in ElementTree.parse(file).iter("enumvalue"):
+            assert value.find(".//para") is not None, f"{value.findtext('name')} is not documented"
+
+
+@needs_doxygen
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "void forgotten();",
+        "struct forgotten {\n/// A field.\nint a;\n};",
+        "/// \\brief A struct.\nstruct Known { int forgotten; };",
+        "/// \\brief A function.\nvoid forgotten(int a);",
+        "/// \\brief A function.\n/// \\param[in] a One.\nvoid known(int a, int forgotten);",
+    ],
+    ids=["function", "struct", "field", "all parameters", "one parameter"],
+)
+def test_an_undocumented_declaration_fails(checkout, declaration):
+    header = f"/// \\file\n/// \\brief New.\n\nnamespace gatlab {{\n{declaration}\n}}\n"
+    (checkout / "csrc/include/gatlab/new.h").write_text(header)
+    done = doxygen(checkout)
+    assert done.returncode != 0
+    assert "forgotten" in done.stderr
+
+
+def test_every_group_of_the_headers_is_on_a_page():
+    def found(pattern, files):
+        return {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
+
+    groups = found(r"\\defgroup (\w+)", (ROOT / "csrc/include").rglob("*.h"))
+    assert groups
+    assert groups == found(r"\{doxygengroup\} (\w+)", (ROOT / "docs/reference").rglob("*.md"))
+
+
+def test_every_public_name_is_on_the_python_page():
+    page = (ROOT / "docs/reference/python.md").read_text("utf-8")
+    assert set(gatlab.__all__) <= set(re.findall(r"\.\. auto\w+:: (?:gatlab\.)?(\w+)", page))
