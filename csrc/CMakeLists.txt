@@ -10,18 +10,50 @@ if(NOT MSVC)
   add_compile_options(-Wall -Wextra)
 endif()
 
+option(GATLAB_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+if(GATLAB_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 # The core knows nothing of Python, and links neither torch, CUDA nor cuDNN.
 add_library(gatlab_core STATIC
+  cpu/kernels/kernels.cpp
+  cpu/operations.cpp
+  cpu/parallel.cpp
+  cpu/plan.cpp
   cudnn/error.cpp
   cudnn/library.cpp
   cudnn/operations.cpp
   cudnn/shared_object.cpp)
 target_include_directories(gatlab_core PUBLIC include)
-target_link_libraries(gatlab_core PRIVATE ${CMAKE_DL_LIBS})
+find_package(Threads REQUIRED)
+target_link_libraries(gatlab_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# The same kernels again, for x86-64 processors with AVX2. Which ones run is decided at run time.
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("
+  #if !defined(__x86_64__) && !defined(_M_X64)
+  #error
+  #endif
+  int main() {}" GATLAB_TARGETS_X86_64)
+if(GATLAB_TARGETS_X86_64)
+  add_library(gatlab_avx2 OBJECT cpu/kernels/kernels.cpp)
+  target_include_directories(gatlab_avx2 PRIVATE include)
+  target_compile_definitions(gatlab_avx2 PRIVATE GATLAB_AVX2)
+  if(MSVC)
+    target_compile_options(gatlab_avx2 PRIVATE /arch:AVX2)
+  else()
+    target_compile_options(gatlab_avx2 PRIVATE -mavx2 -mfma -mf16c)
+  endif()
+  target_sources(gatlab_core PRIVATE $<TARGET_OBJECTS:gatlab_avx2>)
+  target_compile_definitions(gatlab_core PRIVATE GATLAB_HAS_AVX2)
+endif()
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_C NO_EXTRAS
+  python/cpu.cpp
   python/cudnn.cpp
   python/module.cpp
   python/types.cpp)

@@ -1,6 +1,7 @@
 """Types of the compiled module. Every buffer is an address, 0 for none."""
 
 import enum
+from collections.abc import Callable
 
 class IndexType(enum.Enum):
     int32 = ...
@@ -145,3 +146,46 @@ class CudnnLibrary:
         grad_edge: int,
         grad_concat: int,
     ) -> None: ...
+
+class Variant(enum.Enum):
+    gat = ...
+    gat_v2 = ...
+
+class InstructionSet(enum.Enum):
+    portable = ...
+    avx2 = ...
+
+class CpuResources:
+    def __init__(
+        self, *, num_threads: int, instruction_set: InstructionSet, allocate: Callable[[int], int]
+    ) -> None: ...
+
+class CpuSavedState:
+    def __init__(self, *, scores: int, statistics: int) -> None: ...
+
+class TransposedView:
+    def __init__(self, *, offsets: int, positions: int, destinations: int) -> None: ...
+
+def cpu_is_compiled(instruction_set: InstructionSet) -> bool: ...
+def cpu_attention_forward(
+    *,
+    variant: Variant,
+    resources: CpuResources,
+    graph: GraphView,
+    options: AttentionOptions,
+    inputs: AttentionInputs,
+    output: int,
+    attention: int,
+    saved: CpuSavedState,
+) -> None: ...
+def cpu_attention_backward(
+    *,
+    variant: Variant,
+    resources: CpuResources,
+    graph: GraphView,
+    transposed: TransposedView,
+    options: AttentionOptions,
+    inputs: AttentionInputs,
+    saved: CpuSavedState,
+    gradients: AttentionGradients,
+) -> None: ...

@@ -24,6 +24,7 @@ struct Address {
 using ReleaseGil = py::call_guard<py::gil_scoped_release>;
 
 void bind_types(py::module_& module);
+void bind_cpu(py::module_& module);
 void bind_cudnn(py::module_& module);
 
 }  // namespace gatlab::python

@@ -5,5 +5,6 @@ PYBIND11_MODULE(_C, module) {
       "gatlab's native core. Buffers are plain addresses (0 for none) and nothing here can check "
       "them: call the operations in `gatlab` instead.";
   gatlab::python::bind_types(module);
+  gatlab::python::bind_cpu(module);
   gatlab::python::bind_cudnn(module);
 }

@@ -91,6 +91,16 @@ def gradients_view(
     )
 
 
+def allocate_results(
+    topology: Topology, inputs: AttentionInputs, options: AttentionOptions
+) -> tuple[Tensor, Tensor | None]:
+    """The output and, if it is asked for, the attention."""
+    output = inputs.src.new_empty(topology.num_dst, options.output_width(inputs.src.shape[1]))
+    if not options.return_attention:
+        return output, None
+    return output, output.new_empty(options.num_heads, topology.num_edges, dtype=torch.float32)
+
+
 def allocate_gradients(
     inputs: AttentionInputs, feature_dtype: torch.dtype, weight_dtype: torch.dtype
 ) -> AttentionGradients:

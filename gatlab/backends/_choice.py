@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from gatlab.backends._interface import Backend, BackendError, BackendStatus, Call
+from gatlab.backends.cpu import CpuBackend
 from gatlab.backends.cudnn import CudnnBackend
 from gatlab.backends.reference import ReferenceBackend
 
 # In the order that `auto` tries them: fastest first. The last takes every call.
 BACKENDS: dict[str, Backend] = {
-    backend.name: backend for backend in (CudnnBackend(), ReferenceBackend())
+    backend.name: backend for backend in (CudnnBackend(), CpuBackend(), ReferenceBackend())
 }
 
 

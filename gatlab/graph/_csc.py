@@ -215,12 +215,12 @@ class CscGraph:
 
     @property
     def offsets(self) -> Tensor:
-        """A copy of where each destination's edges start: ``[num_dst_nodes + 1]``."""
+        """A copy of where each destination's edges start, ``[num_dst_nodes + 1]``."""
         return self._public(self._topology.offsets)
 
     @property
     def indices(self) -> Tensor:
-        """A copy of the source at each CSC position: ``[num_edges]``."""
+        """A copy of the source at each CSC position, ``[num_edges]``."""
         return self._public(self._topology.indices)
 
     @property

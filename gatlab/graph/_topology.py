@@ -18,6 +18,14 @@ class ReverseCsc(NamedTuple):
     edge_ids: Tensor
 
 
+class Transposed(NamedTuple):
+    """The edges grouped by source, with what a kernel needs to walk them."""
+
+    offsets: Tensor
+    positions: Tensor  # in the CSC arrays
+    destinations: Tensor
+
+
 class _Kept(NamedTuple):
     value: Any
     # On a GPU the value may still be in the making: the stream that builds it, and its end.
@@ -71,6 +79,16 @@ class Topology(NamedTuple):
             return ReverseCsc(offsets_of_sorted(sources, self.num_src), ids)
 
         return self.derived("reverse", build)
+
+    def transposed(self) -> Transposed:
+        """Built on first use."""
+
+        def build() -> Transposed:
+            sources, order = self.indices.sort(stable=True)
+            offsets = offsets_of_sorted(sources, self.num_src)
+            return Transposed(offsets, order.to(sources.dtype), self.destinations()[order])
+
+        return self.derived("transposed", build)
 
     def open_store(self, **values: Any) -> None:
         """Starts to keep derived values, beginning with the given ones. For the graph to call."""

@@ -38,7 +38,7 @@ def agg_simple(
         backend: ``"auto"``, ``"reference"`` or ``"cudnn"``.
 
     Returns:
-        One row per destination: ``[reduced nodes | reduced edges | concat_features]``.
+        One row per destination, ``[reduced nodes | reduced edges | concat_features]``.
 
     Raises:
         BackendError: If the named backend cannot run this call.

@@ -59,7 +59,7 @@ def mha_gat(
         backend: ``"auto"``, or the name of a backend, which then runs or raises.
 
     Returns:
-        The output: ``[num_dst_nodes, D]``, or ``D / num_heads`` wide for the mean of the heads.
+        The output, ``[num_dst_nodes, D]``, or ``D / num_heads`` wide for the mean of the heads.
         With ``return_attention_weights``, a pair of that and the differentiable attention after
         dropout: ``[num_heads, num_edges]`` by edge id, fp32 (fp64 for fp64 features).
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from gatlab.backends._buffers import allocate_gradients
+from gatlab.backends._buffers import allocate_gradients, allocate_results
 from gatlab.backends._choice import BACKENDS
 from gatlab.backends._interface import (
     AttentionGradients,
@@ -55,10 +55,7 @@ def _native(name: str) -> NativeBackend:
 def _empty_results(
     backend: str, topology: Topology, inputs: AttentionInputs, options: AttentionOptions
 ) -> _Results:
-    output = inputs.src.new_empty(topology.num_dst, options.output_width(inputs.src.shape[1]))
-    attention = None
-    if options.return_attention:
-        attention = output.new_empty(options.num_heads, topology.num_edges, dtype=torch.float32)
+    output, attention = allocate_results(topology, inputs, options)
     return output, attention, _native(backend).allocate_saved(topology, inputs, options)
 
 

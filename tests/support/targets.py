@@ -25,6 +25,7 @@ class Target:
 TARGETS = [
     Target("reference", "cpu", native=False, aggregates=True),
     Target("reference", "cuda", native=False, aggregates=True),
+    Target("cpu", "cpu"),
     Target("cudnn", "cuda", aggregates=True, like_cudnn=True),
 ]
 

@@ -1,0 +1,162 @@
+// The driver: it plans the tasks, allocates the scratch memory and runs the kernels in order.
+#include "gatlab/cpu/operations.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <vector>
+
+#include "parallel.h"
+#include "plan.h"
+
+namespace gatlab::cpu {
+namespace {
+
+const Kernels& kernels_for(InstructionSet instruction_set) {
+  if (instruction_set == InstructionSet::kPortable) return portable::kKernels;
+#ifdef GATLAB_HAS_AVX2
+  return avx2::kKernels;
+#else
+  throw std::invalid_argument("cpu attention: this build has the portable kernels only");
+#endif
+}
+
+Index round_up(Index size, Index multiple) { return (size + multiple - 1) / multiple * multiple; }
+
+Job describe(Variant variant, const GraphView& graph, const AttentionOptions& options,
+             const AttentionInputs& inputs, const SavedState& saved) {
+  const int heads = options.num_heads;
+  if (heads < 1 || inputs.node_dim < 1 || inputs.node_dim % heads || inputs.edge_dim % heads) {
+    throw std::invalid_argument(
+        "cpu attention: expected num_heads to divide node_dim and edge_dim");
+  }
+  if (variant == Variant::kGatV2 && inputs.edge != nullptr && inputs.edge_dim != inputs.node_dim) {
+    throw std::invalid_argument("cpu attention: expected GATv2's edge_dim to equal node_dim");
+  }
+  Job job{};
+  job.variant = variant;
+  job.graph = graph;
+  job.options = options;
+  job.inputs = inputs;
+  job.saved = saved;
+  job.row_size = heads * round_up(inputs.node_dim / heads, kLanes);
+  job.state_size = job.row_size + 2 * heads;
+  const Index edge_size = heads * round_up(inputs.edge_dim / heads, kLanes);
+  job.weight_size = variant == Variant::kGatV2 ? job.row_size : 2 * job.row_size + edge_size;
+  return job;
+}
+
+// The threads of one call, each with scratch memory of its own.
+class Team {
+ public:
+  Team(const Resources& resources, const Kernels& kernels, const Job& job)
+      : job_(job),
+        threads_(std::max(resources.num_threads, 1)),
+        stride_(round_up(kernels.scratch_size(job), 32)),  // whole cache lines
+        scratch_(resources.allocate(threads_ * stride_)) {}
+
+  template <typename Body>
+  void run(Index count, Body body) const {
+    parallel_for(count, threads_,
+                 [&](Index i, int worker) { body(i, scratch_ + worker * stride_); });
+  }
+
+  template <typename Item>
+  void run(const std::vector<Item>& items, void (*kernel)(const Job&, const Item&, float*)) const {
+    run(items.size(), [&](Index i, float* scratch) { kernel(job_, items[i], scratch); });
+  }
+
+ private:
+  const Job& job_;
+  int threads_;
+  Index stride_;
+  float* scratch_;
+};
+
+// Adds rows up into the first of them: in order, and in double, since there can be very many.
+void add_rows(float* rows, Index count, Index size) {
+  std::vector<double> total(size);
+  for (Index row = 0; row < count; ++row) {
+    for (Index i = 0; i < size; ++i) total[i] += rows[row * size + i];
+  }
+  for (Index i = 0; i < size; ++i) rows[i] = static_cast<float>(total[i]);
+}
+
+}  // namespace
+
+bool is_compiled([[maybe_unused]] InstructionSet instruction_set) {
+#ifdef GATLAB_HAS_AVX2
+  return true;
+#else
+  return instruction_set == InstructionSet::kPortable;
+#endif
+}
+
+void attention_forward(Variant variant, const Resources& resources, const GraphView& graph,
+                       const AttentionOptions& options, const AttentionInputs& inputs, void* output,
+                       float* attention, const SavedState& saved) {
+  const Kernels& kernels = kernels_for(resources.instruction_set);
+  const Plan plan = make_plan(graph.offsets, graph.index_type, graph.num_dst_nodes);
+  Job job = describe(variant, graph, options, inputs, saved);
+  job.output = output;
+  job.attention = attention;
+  if (plan.num_pieces > 0) job.pieces = resources.allocate(plan.num_pieces * job.state_size);
+  const Team team(resources, kernels, job);
+
+  if (variant == Variant::kGat) {
+    const Index sources = graph.num_src_nodes;
+    job.source_scores = resources.allocate(sources * options.num_heads);
+    team.run(round_up(sources, kTaskEdges) / kTaskEdges, [&](Index i, float* scratch) {
+      kernels.score_sources(job, i * kTaskEdges, std::min((i + 1) * kTaskEdges, sources), scratch);
+    });
+  }
+  team.run(plan.tasks, kernels.forward);
+  team.run(plan.hubs, kernels.join_forward);
+  if (attention != nullptr) team.run(plan.tasks, kernels.write_attention);
+}
+
+void attention_backward(Variant variant, const Resources& resources, const GraphView& graph,
+                        const TransposedView& transposed, const AttentionOptions& options,
+                        const AttentionInputs& inputs, const SavedState& saved,
+                        const AttentionGradients& gradients) {
+  const Kernels& kernels = kernels_for(resources.instruction_set);
+  const Plan by_dst = make_plan(graph.offsets, graph.index_type, graph.num_dst_nodes);
+  const Plan by_src = make_plan(transposed.offsets, graph.index_type, graph.num_src_nodes);
+  const Index heads = options.num_heads;
+  Job job = describe(variant, graph, options, inputs, saved);
+  job.transposed = transposed;
+  job.gradients = gradients;
+  job.edge_terms = resources.allocate(graph.num_edges * 2 * heads);
+  if (const Index pieces = std::max(by_dst.num_pieces, by_src.num_pieces)) {
+    job.pieces = resources.allocate(pieces * job.state_size);
+    job.piece_deltas = resources.allocate(pieces * heads);
+  }
+  if (gradients.dst == nullptr) {
+    job.carry = gradients.feature_dtype == DataType::kFloat32
+                    ? static_cast<float*>(gradients.src)
+                    : resources.allocate(graph.num_dst_nodes * inputs.node_dim);
+  }
+  const Index num_shares = by_dst.tasks.size() + by_src.tasks.size();
+  float* const shares = resources.allocate(std::max<Index>(num_shares, 1) * job.weight_size);
+  const Team team(resources, kernels, job);
+  const auto pass = [&](const Plan& plan, Kernels::Backward kernel, float* first_share) {
+    team.run(plan.tasks.size(), [&](Index i, float* scratch) {
+      kernel(job, plan.tasks[i], scratch, first_share + i * job.weight_size);
+    });
+  };
+
+  // The softmax's gradient needs a sum over all of a node's edges, so hubs take a step ahead.
+  if (!by_dst.hubs.empty()) team.run(by_dst.tasks, kernels.begin_hub_backward);
+  for (const Hub& hub : by_dst.hubs) {
+    add_rows(job.piece_deltas + hub.first_piece * heads, hub.end_piece - hub.first_piece, heads);
+  }
+  pass(by_dst, kernels.destination_backward, shares);
+  team.run(by_dst.hubs, kernels.join_destination);
+
+  pass(by_src, kernels.source_backward, shares + by_dst.tasks.size() * job.weight_size);
+  team.run(by_src.hubs, kernels.join_source);
+
+  add_rows(shares, num_shares, job.weight_size);
+  kernels.store_weight_gradient(job, shares);
+}
+
+}  // namespace gatlab::cpu

@@ -1,0 +1,39 @@
+#include "plan.h"
+
+#include <algorithm>
+
+namespace gatlab::cpu {
+namespace {
+
+template <typename Offset>
+Plan plan_for(const Offset* offsets, Index num_nodes) {
+  const auto is_hub = [&](Index node) { return offsets[node + 1] - offsets[node] > kTaskEdges; };
+  Plan plan;
+  for (Index node = 0; node < num_nodes;) {
+    const Index first_node = node, first_edge = offsets[node];
+    if (is_hub(node)) {
+      const Index first_piece = plan.num_pieces, end_edge = offsets[++node];
+      for (Index edge = first_edge; edge < end_edge; edge += kTaskEdges) {
+        const Index end = std::min(edge + kTaskEdges, end_edge);
+        plan.tasks.push_back({first_node, node, edge, end, plan.num_pieces++, first_piece});
+      }
+      plan.hubs.push_back({first_node, first_piece, plan.num_pieces});
+      continue;
+    }
+    // A node costs about as much as an edge, since its row must be written even if it has none.
+    const auto cost = [&] { return (offsets[node] - first_edge) + (node - first_node); };
+    while (node < num_nodes && !is_hub(node) && cost() < kTaskEdges) ++node;
+    plan.tasks.push_back({first_node, node, first_edge, offsets[node], -1, -1});
+  }
+  return plan;
+}
+
+}  // namespace
+
+Plan make_plan(const void* offsets, IndexType index_type, Index num_nodes) {
+  return index_type == IndexType::kInt64
+             ? plan_for(static_cast<const std::int64_t*>(offsets), num_nodes)
+             : plan_for(static_cast<const std::int32_t*>(offsets), num_nodes);
+}
+
+}  // namespace gatlab::cpu
