@@ -10,6 +10,12 @@ if(NOT MSVC)
   add_compile_options(-Wall -Wextra)
 endif()
 
+# The kernels are built of many tiny functions. By default GCC stops inlining them halfway.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(cpu/kernels/kernels.cpp PROPERTIES COMPILE_OPTIONS
+    "--param=inline-unit-growth=400;--param=large-stack-frame=4096;--param=large-function-growth=400")
+endif()
+
 option(GATLAB_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 if(GATLAB_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1)

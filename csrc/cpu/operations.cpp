@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "pages.h"
 #include "parallel.h"
 #include "plan.h"
 
@@ -44,6 +45,8 @@ Job describe(Variant variant, const GraphView& graph, const AttentionOptions& op
   job.weight_size = variant == Variant::kGatV2 ? job.row_size : 2 * job.row_size + edge_size;
   return job;
 }
+
+Index bytes_of(DataType dtype) { return dtype == DataType::kFloat32 ? 4 : 2; }
 
 // The threads of one call, each with scratch memory of its own.
 class Team {
@@ -99,6 +102,9 @@ void attention_forward(Variant variant, const Resources& resources, const GraphV
   Job job = describe(variant, graph, options, inputs, saved);
   job.output = output;
   job.attention = attention;
+  const Index output_width = inputs.node_dim / (options.concat_heads ? 1 : options.num_heads);
+  prefer_huge_pages(output, graph.num_dst_nodes * output_width * bytes_of(inputs.dtype));
+  prefer_huge_pages(saved.scores, graph.num_edges * options.num_heads * sizeof(float));
   if (plan.num_pieces > 0) job.pieces = resources.allocate(plan.num_pieces * job.state_size);
   const Team team(resources, kernels, job);
 
@@ -126,6 +132,9 @@ void attention_backward(Variant variant, const Resources& resources, const Graph
   job.transposed = transposed;
   job.gradients = gradients;
   job.edge_terms = resources.allocate(graph.num_edges * 2 * heads);
+  prefer_huge_pages(job.edge_terms, graph.num_edges * 2 * heads * sizeof(float));
+  prefer_huge_pages(gradients.src,
+                    graph.num_src_nodes * inputs.node_dim * bytes_of(gradients.feature_dtype));
   if (const Index pieces = std::max(by_dst.num_pieces, by_src.num_pieces)) {
     job.pieces = resources.allocate(pieces * job.state_size);
     job.piece_deltas = resources.allocate(pieces * heads);

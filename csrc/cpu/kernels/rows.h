@@ -25,9 +25,9 @@ struct Indices {
 /// Starts to fetch memory that will be read soon. The processor cannot guess a neighbour's address.
 inline void prefetch([[maybe_unused]] const void* address) {
 #if defined(__GNUC__)
-  __builtin_prefetch(address);
+  __builtin_prefetch(address, 0, 2);  // for reading, into the second-level cache
 #elif defined(GATLAB_AVX2)
-  _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
+  _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T1);
 #endif
 }
 
@@ -68,17 +68,18 @@ struct Shape {
     }
   }
 
-  /// Writes to `sums[head]` the sum of `term(at)` over that head's features: a dot product per
-  /// head.
+  /// Writes to `sums[head]` the sum of `term(at)` over that head's features.
   template <typename Term>
   void sum_heads(float* sums, Term term) const {
     const int step = padded;
     for_heads([&](int head, int lanes) {
       Vec partial[kLanes];
-      for (Index at = Index{head} * step, end = at + step; at < end; at += kLanes) {
-        for (int i = 0; i < kLanes; ++i) {
-          if (i < lanes) partial[i] = partial[i] + term(at + Index{i} * step);
-        }
+      Index at = Index{head} * step;
+      for (int i = 0; i < lanes; ++i) {
+        const Index end = at + step;
+        Vec sum = term(at);
+        while ((at += kLanes) < end) sum = sum + term(at);
+        partial[i] = sum;
       }
       store(sums + head, lane_sums(partial), lanes);
     });
