@@ -5,7 +5,6 @@ Run on a GPU: python benchmarks/cudnn_overhead.py
 
 import functools
 import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,8 @@ import torch
 import gatlab
 from gatlab._native import _C
 from gatlab.backends.cudnn._discovery import find_cudnn
-from gatlab.bench._graphs import GRAPHS
+from gatlab.bench._instruments import time_ms
+from gatlab.bench._workloads import GRAPHS
 
 
 def bare_step(
@@ -83,11 +83,7 @@ def medians_ms(steps: list[Callable[[], Any]], trials: int) -> list[float]:
     times: list[list[float]] = [[] for _ in steps]
     for _ in range(3 + trials):
         for step, record in zip(steps, times, strict=True):
-            torch.cuda.synchronize()
-            start = time.perf_counter()
-            step()
-            torch.cuda.synchronize()
-            record.append(1e3 * (time.perf_counter() - start))
+            record.append(time_ms(step, torch.device("cuda")))
     return [statistics.median(record[3:]) for record in times]
 
 

@@ -36,7 +36,14 @@ def add_command(commands: Commands) -> None:
     text = "compile cuDNN's kernels now, in parallel, so that no first call has to"
     warmup = steps.add_parser("warmup", help=text, description=text)
     dtypes = list(_C.DataType.__members__)
-    warmup.add_argument("--dtype", nargs="+", choices=dtypes, default=dtypes, help="default: all")
+    warmup.add_argument(
+        "--dtype",
+        nargs="+",
+        choices=dtypes,
+        default=dtypes,
+        metavar="DTYPE",
+        help=f"out of {', '.join(dtypes)} (default: all)",
+    )
     warmup.add_argument(
         "--int64",
         action="store_true",

@@ -1,0 +1,123 @@
+"""``gatlab bench``."""
+
+import argparse
+import dataclasses
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import torch
+
+from gatlab import bench
+from gatlab.backends._choice import BACKENDS
+from gatlab.bench._contenders import PYG
+from gatlab.bench._workloads import DTYPES, GRAPHS, OPS
+from gatlab.cli._arguments import Commands, positive_int
+
+_FRESH = {"no": [False], "yes": [True], "both": [False, True]}
+
+
+def add_command(commands: Commands) -> None:
+    text = "time the backends and PyTorch Geometric, beside the speed of light"
+    parser = commands.add_parser("bench", help=text, description=text)
+    add = parser.add_argument
+    add(
+        "--graph",
+        nargs="+",
+        choices=GRAPHS,
+        default=["quick"],
+        metavar="NAME",
+        help=f"out of {', '.join(GRAPHS)} (default: quick)",
+    )
+    add(
+        "--shape",
+        nargs="+",
+        type=_shape,
+        default=[(8, 8), (4, 64)],
+        metavar="HxF",
+        help="heads x width (default: 8x8 4x64)",
+    )
+    add("--op", nargs="+", choices=OPS, default=OPS, help="default: both")
+    add("--dtype", nargs="+", choices=DTYPES, default=["float32"], help="default: float32")
+    add(
+        "--fresh",
+        nargs="?",
+        choices=_FRESH,
+        const="yes",
+        default="no",
+        help="shuffle the edges, and build the graph and a dropout mask in every step",
+    )
+    add("--only", nargs="+", choices=[*BACKENDS, *PYG], help="default: all that can run")
+    add("--device", type=_device, help="cpu or cuda (default: cuda if there is a GPU)")
+    add(
+        "--trials",
+        type=positive_int,
+        default=5,
+        metavar="N",
+        help="turns per contender (default: 5)",
+    )
+    add(
+        "--json",
+        nargs="?",
+        type=_output,
+        const=Path("-"),
+        metavar="FILE",
+        help="write the report as JSON; with no FILE, print it in place of the table",
+    )
+    add("--plot", type=_picture, metavar="FILE", help="draw it, as .png, .svg or .pdf")
+    parser.set_defaults(run=_run)
+
+
+def _shape(text: str) -> tuple[int, int]:
+    heads, separator, width = text.lower().partition("x")
+    if not separator:
+        raise argparse.ArgumentTypeError(f"expected heads x width, as in 8x8, got {text!r}")
+    return positive_int(heads), positive_int(width)
+
+
+def _device(text: str) -> str:
+    usable = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+    if text not in usable:
+        raise argparse.ArgumentTypeError(f"this machine has {' and '.join(usable)}, not {text!r}")
+    return text
+
+
+def _output(text: str) -> Path:
+    """Checked now, and not after minutes of measuring."""
+    path = Path(text)
+    if text != "-" and (
+        path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK)
+    ):
+        raise argparse.ArgumentTypeError(
+            f"cannot write {text!r}: name a file in an existing folder"
+        )
+    return path
+
+
+def _picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise argparse.ArgumentTypeError(f"expected a .png, .svg or .pdf file, got {text!r}")
+    return _output(text)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    workloads = bench.suite(
+        arguments.graph, shapes=arguments.shape, ops=arguments.op, dtypes=arguments.dtype,
+        fresh=_FRESH[arguments.fresh],
+    )  # fmt: skip
+    report = bench.run(
+        workloads, device=arguments.device, contenders=arguments.only, trials=arguments.trials
+    )
+    report = dataclasses.replace(report, command=shlex.join(["gatlab", *arguments.words]))
+    print(report.to_json() if arguments.json == Path("-") else report)
+    if arguments.json not in (None, Path("-")):
+        arguments.json.write_text(report.to_json() + "\n")
+    if arguments.plot is not None:
+        from gatlab.viz._benchmark import save_benchmark
+
+        save_benchmark(report, arguments.plot)
+    if any(case.disagreed for case in report.cases):
+        print("gatlab: some results disagree, so they were not timed.", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,91 @@
+"""A benchmark's step times beside its floors."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from gatlab.bench import Report
+from gatlab.viz._style import BLUE, GREY, INK, ORANGE, PALE, canvas, plain, shorten
+
+# Okabe-Ito colours. The shapes say the same again, for print.
+_LOOKS = {
+    "cpu": (BLUE, "o"),
+    "triton": (BLUE, "o"),
+    "cudnn": ("#009E73", "s"),
+    "reference": ("#CC79A7", "D"),
+    "pyg": (ORANGE, "^"),
+    "pyg-compiled": ("#D55E00", "v"),
+}
+
+
+def draw_benchmark(report: Report, *, ax: Axes | None = None) -> Axes:
+    """Draws each contender's step time, one row per workload, on a logarithmic axis.
+
+    A line through a marker spans the quartiles. Each row also shows one SpMM, and a grey bar up to
+    the speed of light: only a step whose data stay in the cache can undercut that.
+
+    Args:
+        report: From :func:`gatlab.bench.run` or :meth:`gatlab.bench.Report.from_json`.
+        ax: Where to draw; by default a new figure.
+    """
+    if not isinstance(report, Report):
+        raise TypeError(
+            f"draw_benchmark: expected a gatlab.bench.Report, got {type(report).__name__}. "
+            "Read a JSON file with Report.from_json(text)."
+        )
+    cases = report.cases
+    if not cases:
+        raise ValueError("draw_benchmark: the report has no cases. Run at least one workload.")
+    ax = canvas("draw_benchmark", ax, *_size(report))
+    rows = range(len(cases))
+    names = list(dict.fromkeys(name for case in cases for name in case.measurements))
+    handles: list = []
+    for place, name in enumerate(names):
+        # Each contender has a lane within the row, so that equal times do not hide each other.
+        lane = 0.5 * ((place + 0.5) / len(names) - 0.5)
+        steps = {r: cases[r].measurements[name].step for r in rows if name in cases[r].measurements}
+        color, marker = _LOOKS.get(name, (GREY, "X"))
+        heights, times = [row + lane for row in steps], steps.values()
+        ax.hlines(heights, [t.low for t in times], [t.high for t in times], color=color)
+        handles += ax.plot([t.median for t in times], heights, marker, color=color, label=name)
+    spmm = {row: case.spmm.median for row, case in enumerate(cases) if case.spmm}
+    if spmm:
+        look = {"color": INK, "markersize": 13, "markeredgewidth": 2}
+        handles += ax.plot(list(spmm.values()), list(spmm), "|", label="one SpMM", **look)  # type: ignore[arg-type]
+    floors = [case.step_floor_ms for case in cases]
+    ax.set_xscale("log")
+    handles.append(ax.barh(rows, floors, 0.6, color="#CBD2D9", label="speed of light", zorder=1))
+    ax.set_xlim(left=min(floors + list(spmm.values())) / 2)
+
+    labels = [shorten(str(case.workload), 48) for case in cases]
+    ax.set_yticks(rows, labels, **plain("".join(labels)))
+    ax.set_ylim(len(cases) - 0.5, -0.5)
+    for row in rows[::2]:
+        ax.axhspan(row - 0.5, row + 0.5, color=PALE, zorder=0)
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.grid(axis="x", color="#DDE1E6")
+    ax.set_axisbelow(True)
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    caption = f"forward and backward, ms (further left is faster)\n{report.provenance}"
+    ax.set_xlabel(caption, **plain(caption))
+    legend = ax.legend(
+        handles=handles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False
+    )
+    for text in legend.get_texts():
+        text.set(**plain(text.get_text()))
+    return ax
+
+
+def save_benchmark(report: Report, path: Path) -> None:
+    """Without pyplot, which would look for a display."""
+    figure = Figure(figsize=_size(report), layout="constrained")
+    draw_benchmark(report, ax=figure.subplots())
+    figure.savefig(path, dpi=150)
+
+
+def _size(report: Report) -> tuple[float, float]:
+    return 9.0, 1.5 + 0.36 * len(report.cases)
