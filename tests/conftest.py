@@ -4,11 +4,20 @@ import pytest
 import torch
 from hypothesis import settings
 
+# Without a GPU, Triton's kernels run in its interpreter. That is decided when Triton is imported.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
+    def too_slow(item):
+        parameters = item.callspec.params.values() if item.get_closest_marker("large") else ()
+        return any(getattr(value, "interpreted", False) for value in parameters)
+
+    items[:] = [item for item in items if not too_slow(item)]
     if not torch.cuda.is_available():
         for item in items:
             if item.get_closest_marker("gpu"):

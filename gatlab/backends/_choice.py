@@ -6,10 +6,12 @@ from gatlab.backends._interface import Backend, BackendError, BackendStatus, Cal
 from gatlab.backends.cpu import CpuBackend
 from gatlab.backends.cudnn import CudnnBackend
 from gatlab.backends.reference import ReferenceBackend
+from gatlab.backends.triton import TritonBackend
 
 # In the order that `auto` tries them: fastest first. The last takes every call.
 BACKENDS: dict[str, Backend] = {
-    backend.name: backend for backend in (CudnnBackend(), CpuBackend(), ReferenceBackend())
+    backend.name: backend
+    for backend in (TritonBackend(), CudnnBackend(), CpuBackend(), ReferenceBackend())
 }
 
 

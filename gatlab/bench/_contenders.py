@@ -2,19 +2,23 @@
 
 import importlib.util
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gatlab.backends import backend_status
+from gatlab.backends import BackendError, backend_status
+from gatlab.backends._choice import BACKENDS
+from gatlab.bench._bare_cudnn import BareCudnn
 from gatlab.bench._workloads import Workload
 from gatlab.graph import CscGraph
 from gatlab.ops import mha_gat, mha_gat_v2
+from gatlab.ops._attention_checks import check_attention
 
 PYG = ("pyg", "pyg-compiled")
+BARE_CUDNN = ("cudnn-cached", "cudnn-per-call")  # by where the workspace comes from
 DROPOUT = 0.5
 
 
@@ -42,12 +46,24 @@ class Inputs:
 
 class Contender(NamedTuple):
     forward: Callable[[bool], Tensor]  # takes whether to apply dropout
-    leaves: list[Tensor]  # the features, then the weights in gatlab's order
+    backward: Callable[[Tensor], Any]
+    # From backward's result to the gradients of the features and the weights. It is not timed.
+    gradients: Callable[[Any], Sequence[Tensor]] = tuple
+
+
+def _by_autograd(
+    forward: Callable[[bool], Tensor], leaves: list[Tensor], grad: Tensor
+) -> Contender:
+    return Contender(forward, lambda output: torch.autograd.grad(output, leaves, grad))
+
+
+def known() -> list[str]:
+    return [*BACKENDS, *PYG, *BARE_CUDNN]
 
 
 def available(device: torch.device) -> list[str]:
     """The usable backends, and PyG if it is installed."""
-    elsewhere = {"cpu"} if device.type != "cpu" else {"cudnn"}
+    elsewhere = {"cpu"} if device.type != "cpu" else {"cudnn", "triton"}
     names = [
         name for name, status in backend_status().items() if status.usable and name not in elsewhere
     ]
@@ -55,6 +71,8 @@ def available(device: torch.device) -> list[str]:
 
 
 def prepare(name: str, inputs: Inputs) -> Contender:
+    if name in BARE_CUDNN:
+        return _bare_cudnn(inputs, cached=name == "cudnn-cached")
     return _pyg(inputs, compiled=name == "pyg-compiled") if name in PYG else _gatlab(inputs, name)
 
 
@@ -72,7 +90,19 @@ def _gatlab(inputs: Inputs, backend: str) -> Contender:
             graph, inputs.x, weights, dropout_mask=mask, num_heads=workload.heads, backend=backend
         )
 
-    return Contender(forward, [inputs.x, weights])
+    return _by_autograd(forward, [inputs.x, weights], inputs.upstream)
+
+
+def _bare_cudnn(inputs: Inputs, cached: bool) -> Contender:
+    workload = inputs.workload
+    if workload.fresh:
+        raise BackendError("The bare calls are prepared for one graph.")
+    request = check_attention(
+        f"mha_{workload.op}", inputs.graph, inputs.x.detach(), inputs.weights, None, None,
+        workload.heads, True, "leaky_relu", 0.2, False, False, False, False,
+    )  # fmt: skip
+    bare = BareCudnn(request, inputs.upstream, cached)
+    return Contender(bare.forward, bare.backward, bare.gradients)
 
 
 def _pyg(inputs: Inputs, compiled: bool) -> Contender:
@@ -100,7 +130,7 @@ def _pyg(inputs: Inputs, compiled: bool) -> Contender:
             layer.train(dropout)
         return call(inputs.x, inputs.edge_index)
 
-    return Contender(forward, [inputs.x, *weights])
+    return _by_autograd(forward, [inputs.x, *weights], inputs.upstream)
 
 
 def spmm(inputs: Inputs) -> Callable[[], Tensor] | None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from gatlab.backends import BackendError, backend_status
+from gatlab.backends import BackendError
 from gatlab.bench import _contenders, _instruments
 from gatlab.bench._report import Case, Measurement, Report, summarize
 from gatlab.bench._workloads import GraphSpec, Workload, suite
@@ -39,7 +39,9 @@ def run(
         device: By default the GPU if there is one.
         contenders: Backend names, ``"pyg"`` and ``"pyg-compiled"``. By default every usable
             backend, and PyTorch Geometric if it is installed. Compiling it takes a while, and
-            clears ``torch.compile``'s caches.
+            clears ``torch.compile``'s caches. On request, ``"cudnn-cached"`` and
+            ``"cudnn-per-call"`` are cuDNN's bare calls, with a workspace that is kept, or allocated
+            in every step.
         trials: How many turns each contender gets.
         progress: Whether to show a progress bar.
 
@@ -52,7 +54,7 @@ def run(
     """
     todo = suite() if workloads is None else list(workloads)
     where = _check_device(device)
-    known = [*backend_status(), *_contenders.PYG]
+    known = _contenders.known()
     names = _contenders.available(where) if contenders is None else list(dict.fromkeys(contenders))
     if not names or not set(names) <= set(known):
         raise ValueError(f"bench: contenders must be a list out of {known}, got {contenders!r}")
@@ -147,13 +149,9 @@ class _Race:
         )
 
     def _enter(self, name: str, inputs: _contenders.Inputs) -> None:
-        forward, leaves = _contenders.prepare(name, inputs)
-
-        def backward(output: Tensor) -> tuple[Tensor, ...]:
-            return torch.autograd.grad(output, leaves, inputs.upstream)
-
+        forward, backward, gradients = _contenders.prepare(name, inputs)
         output = forward(False)  # with dropout, each would draw another mask
-        grad_x, *grad_weights = backward(output)
+        grad_x, *grad_weights = gradients(backward(output))
         results = [output.detach(), grad_x, torch.cat([part.flatten() for part in grad_weights])]
         error = None
         if self.baseline is None:

@@ -10,8 +10,7 @@ from pathlib import Path
 import torch
 
 from gatlab import bench
-from gatlab.backends._choice import BACKENDS
-from gatlab.bench._contenders import PYG
+from gatlab.bench._contenders import known
 from gatlab.bench._workloads import DTYPES, GRAPHS, OPS
 from gatlab.cli._arguments import Commands, positive_int
 
@@ -38,6 +37,14 @@ def add_command(commands: Commands) -> None:
         metavar="HxF",
         help="heads x width (default: 8x8 4x64)",
     )
+    add(
+        "--hub",
+        nargs="+",
+        type=positive_int,
+        default=[],
+        metavar="N",
+        help="also run each graph with so many of its edges redirected into one node",
+    )
     add("--op", nargs="+", choices=OPS, default=OPS, help="default: both")
     add("--dtype", nargs="+", choices=DTYPES, default=["float32"], help="default: float32")
     add(
@@ -48,7 +55,13 @@ def add_command(commands: Commands) -> None:
         default="no",
         help="shuffle the edges, and build the graph and a dropout mask in every step",
     )
-    add("--only", nargs="+", choices=[*BACKENDS, *PYG], help="default: all that can run")
+    add(
+        "--only",
+        nargs="+",
+        choices=known(),
+        metavar="NAME",
+        help=f"out of {', '.join(known())} (default: all that can run, less the last two)",
+    )
     add("--device", type=_device, help="cpu or cuda (default: cuda if there is a GPU)")
     add(
         "--trials",
@@ -102,8 +115,21 @@ def _picture(text: str) -> Path:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    graphs = []
+    for graph in (GRAPHS[name] for name in arguments.graph):
+        if max(arguments.hub, default=0) > graph.num_edges:
+            print(
+                f"gatlab: --hub exceeds the {graph.num_edges:,} edges of {graph.name}.",
+                file=sys.stderr,
+            )
+            return 2
+        graphs.append(graph)
+        graphs += [
+            dataclasses.replace(graph, name=f"{graph.name}+hub{edges}", hub_edges=edges)
+            for edges in arguments.hub
+        ]
     workloads = bench.suite(
-        arguments.graph, shapes=arguments.shape, ops=arguments.op, dtypes=arguments.dtype,
+        graphs, shapes=arguments.shape, ops=arguments.op, dtypes=arguments.dtype,
         fresh=_FRESH[arguments.fresh],
     )  # fmt: skip
     report = bench.run(

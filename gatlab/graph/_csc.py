@@ -13,6 +13,8 @@ from gatlab.graph._topology import ReverseCsc, Topology, offsets_of_sorted
 # Below this size the private arrays are int32 whatever came in: half the bytes for kernels to move,
 # and one set of cuDNN kernels to compile. The margin lets a kernel step past the last edge.
 _INT32_LIMIT = 2**31 - 2**16
+# Counting the edges of every source takes 8 bytes each, however few edges there are.
+_MOST_COUNTED_SOURCES = 2**28
 
 
 class CscGraph:
@@ -101,9 +103,14 @@ class CscGraph:
             reverse = None if reverse is None else ReverseCsc(*map(own, reverse))
         self._dtype = torch.promote_types(dtype, narrow)
         self._has_map = has_map
+        max_out_degree = None  # only worth taking where reading it later would mean waiting
+        if device.type == "cuda" and num_src <= _MOST_COUNTED_SOURCES:
+            max_out_degree = int(self._topology.indices.bincount(minlength=1).max())
         # Reading this last also waits for the copies, so any stream may use the graph at once.
         self._max_in_degree = int(self._topology.offsets.diff(prepend=own(offsets[:1])).max())
-        self._topology.open_store(reverse=reverse, max_in_degree=self._max_in_degree)
+        self._topology.open_store(
+            reverse=reverse, max_in_degree=self._max_in_degree, max_out_degree=max_out_degree
+        )
         return self
 
     def _copy(self, reverse: ReverseCsc | None, device: torch.device) -> CscGraph:

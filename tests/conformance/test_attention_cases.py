@@ -186,6 +186,7 @@ def test_nan_stays_in_its_neighbourhood(target, v2):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.large
 def test_mean_of_5000_equal_neighbours(target, v2, dtype):
     x = torch.ones(5001, 8, dtype=dtype, device=target.device)
     output, attention = attend(target, v2, star(5000, target.device, inward=True), x)
@@ -194,6 +195,7 @@ def test_mean_of_5000_equal_neighbours(target, v2, dtype):
 
 
 @pytest.mark.parametrize("cure", ["flags", "deterministic"])
+@pytest.mark.large
 def test_gradient_of_a_source_with_10000_edges(target, v2, cure):
     x = leaf(torch.ones(10001, 8), target, torch.bfloat16)
     x.grad_dtype = torch.float32
@@ -213,6 +215,7 @@ def hub_problem(**options):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("features", ["16-bit", "fp32", "fp32 weights without autocast"])
+@pytest.mark.large
 def test_mixed_precision_on_a_hub(target, v2, dtype, features):
     problem = hub_problem(v2=v2, dtype=dtype)
     leaves = problem.leaves(target.device, torch.float32)  # the values are exact in `dtype`
@@ -251,6 +254,7 @@ def test_attention_is_returned_after_dropout(target, v2):
 
 
 @pytest.mark.parametrize("how", ["argument", "global"])
+@pytest.mark.large
 def test_bitwise_repeatable_gradients(target, v2, how, request):
     if how == "global":
         request.getfixturevalue("deterministic_algorithms")

@@ -1,25 +1,12 @@
 """Outputs, attention and gradients against the fp64 oracle."""
 
-import itertools
 import random
 
 import pytest
 import torch
 
-from support.problems import ACTIVATIONS, Problem
+from support.problems import ACTIVATIONS, LAYOUTS, STRUCTURES, Problem, hubs_on_both_sides
 
-LAYOUTS = [
-    {},
-    {"num_dst": 21},  # a sampled block: the first sources are the destinations
-    {"num_dst": 21, "pair": True},
-    {"num_dst": 50, "pair": True},
-]
-SWITCHES = ["edge_features", "mask", "edge_map", "concat_heads", "attention"]
-STRUCTURES = [
-    layout | dict(zip(SWITCHES, values, strict=True))
-    for layout in LAYOUTS
-    for values in itertools.product([False, True], repeat=len(SWITCHES))
-]
 PRECISIONS = [
     pytest.param(v2, dtype, features, weights, id=f"{op}-{name}-{flags}")
     for v2, op in [(False, "gat"), (True, "gat_v2")]
@@ -35,6 +22,7 @@ PRECISIONS = [
 
 @pytest.mark.parametrize("deterministic", [False, True], ids=["default", "deterministic"])
 @pytest.mark.parametrize("layout", range(len(LAYOUTS)))
+@pytest.mark.large
 def test_every_structure(target, v2, layout, deterministic):
     for seed, structure in enumerate(STRUCTURES[32 * layout : 32 * (layout + 1)]):
         Problem(v2=v2, seed=seed, deterministic=deterministic, **structure).check(target)
@@ -42,6 +30,7 @@ def test_every_structure(target, v2, layout, deterministic):
 
 @pytest.mark.parametrize("deterministic", [False, True], ids=["default", "deterministic"])
 @pytest.mark.parametrize(("v2", "dtype", "features", "weights"), PRECISIONS)
+@pytest.mark.large
 def test_every_precision_and_activation(
     target, v2, dtype, features, weights, deterministic, index_dtype
 ):
@@ -65,16 +54,16 @@ def test_every_precision_and_activation(
     [(1, 1), (1, 5), (7, 1), (2, 7), (8, 8), (4, 16), (4, 64), (3, 33), (1, 300), (20, 4)],
 )
 @pytest.mark.parametrize("extras", [False, True], ids=["bare", "extras"])
+@pytest.mark.large
 def test_head_shapes(target, v2, heads, width, extras):
     switches = {"edge_features": extras, "mask": extras, "attention": extras}
     Problem(v2=v2, heads=heads, width=width, concat_heads=not extras, **switches).check(target)
 
 
 @pytest.mark.parametrize("extras", [False, True], ids=["bare", "extras"])
+@pytest.mark.large
 def test_hubs_on_both_sides(target, v2, extras):
-    edge_index = torch.randint(60, (2, 3000))
-    edge_index[0, torch.rand(3000) < 0.4] = 7
-    edge_index[1, torch.rand(3000) < 0.4] = 11
+    edge_index = hubs_on_both_sides(60, 3000)
     switches = {"edge_features": extras, "mask": extras, "attention": extras}
     Problem(v2=v2, num_src=60, num_dst=60, edge_index=edge_index, **switches).check(target)
 

@@ -52,6 +52,7 @@ def _fresh_compiler():
     ],
     ids=["block", "everything", "bf16"],
 )
+@pytest.mark.large
 def test_opcheck(native_target, v2, options):
     problem = Problem(v2=v2, deterministic=True, **options)
     problem.inputs["src"] = problem.inputs["src"].t().contiguous().t()
@@ -99,6 +100,7 @@ def compiler_for(target):
     ],
     ids=["plain", "everything", "bf16"],
 )
+@pytest.mark.large
 def test_compiles_without_a_graph_break(target, v2, options):
     problem = Problem(v2=v2, **options)
     compiled = torch.compile(problem.call, fullgraph=True, backend=compiler_for(target))
@@ -107,6 +109,7 @@ def test_compiles_without_a_graph_break(target, v2, options):
     problem.check(target, problem.differentiate(result, leaves))
 
 
+@pytest.mark.large
 def test_new_graphs_do_not_keep_recompiling(target, v2):
     compilations = []
 
@@ -127,6 +130,7 @@ def test_new_graphs_do_not_keep_recompiling(target, v2):
     assert len(compilations) <= 3
 
 
+@pytest.mark.large
 def test_auto_and_autocast_compile(target, v2):
     problem = Problem(
         v2=v2, dtype=torch.bfloat16, attention=False, fp32_features=True, fp32_weights=True

@@ -1,5 +1,6 @@
 """Seeded attention problems, run on a backend and on the oracle."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -11,6 +12,18 @@ from support import oracle
 
 ACTIVATIONS = ["linear", "relu", "sigmoid", "tanh", "elu", "scalar", "leaky_relu"]
 OPS = {False: gatlab.mha_gat, True: gatlab.mha_gat_v2}
+LAYOUTS = [
+    {},
+    {"num_dst": 21},  # a sampled block: the first sources are the destinations
+    {"num_dst": 21, "pair": True},
+    {"num_dst": 50, "pair": True},
+]
+SWITCHES = ["edge_features", "mask", "edge_map", "concat_heads", "attention"]
+STRUCTURES = [
+    layout | dict(zip(SWITCHES, values, strict=True))
+    for layout in LAYOUTS
+    for values in itertools.product([False, True], repeat=len(SWITCHES))
+]
 
 
 def graph_of(edges, num_nodes=None, device="cpu"):
@@ -24,6 +37,14 @@ def star(leaves, device, inward):
     """Node 0 and its leaves; the edges point to it, or away from it."""
     ends = [torch.arange(1, leaves + 1), torch.zeros(leaves, dtype=torch.int64)]
     return gatlab.CscGraph.from_edge_index(torch.stack(ends if inward else ends[::-1]).to(device))
+
+
+def hubs_on_both_sides(nodes, edges):
+    """Node 7 sends and node 11 receives two fifths of the edges."""
+    edge_index = torch.randint(nodes, (2, edges))
+    edge_index[0, torch.rand(edges) < 0.4] = 7
+    edge_index[1, torch.rand(edges) < 0.4] = 11
+    return edge_index
 
 
 def flags_for(v2, features=True, weights=True):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pytest
+import torch
 
 import gatlab
 
@@ -15,7 +16,13 @@ class Target:
     aggregates: bool = False  # implements agg_simple
     like_cudnn: bool = False  # leaky_relu has slope 1 at 0, and unflagged sums round at every step
 
+    @property
+    def interpreted(self):
+        return (self.backend, self.device) == ("triton", "cpu")
+
     def require(self):
+        if self.interpreted and torch.cuda.is_available():
+            pytest.skip("the same kernels run on the GPU here")
         status = gatlab.backend_status()[self.backend]
         if not status.usable:
             pytest.skip(status.detail)
@@ -27,6 +34,8 @@ TARGETS = [
     Target("reference", "cuda", native=False, aggregates=True),
     Target("cpu", "cpu"),
     Target("cudnn", "cuda", aggregates=True, like_cudnn=True),
+    Target("triton", "cuda"),
+    Target("triton", "cpu"),
 ]
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import gatlab
+from gatlab.backends._choice import BACKENDS
 from gatlab.backends.cudnn import _launch
 from support.problems import OPS, Problem, graph_of, star
 from support.targets import TARGETS
@@ -80,7 +81,6 @@ def test_warns_once_of_a_hub(v2):
         for _ in range(3):
             OPS[v2](*call, backend="cudnn")
     assert ["2,500 incoming edges" in str(warning.message) for warning in caught] == [True]
-    assert "quadratic" in gatlab.explain_backend(OPS[v2], *call).passed_over["cudnn"]
 
 
 def test_aggregation_is_refused_under_deterministic_algorithms(deterministic_algorithms):
@@ -116,5 +116,14 @@ def test_leaves_the_environment_and_torchs_cudnn_alone(cudnn, monkeypatch):
     assert torch.nn.functional.conv2d(ones, ones).item() == 9
 
 
-def test_auto_takes_it():
-    assert gatlab.explain_backend(gatlab.mha_gat, *arguments(False, 8)).name == "cudnn"
+def test_auto_takes_it_for_aggregation():
+    graph, x, _ = arguments(False, 8)
+    assert gatlab.explain_backend(gatlab.agg_simple, graph, node_features=x).name == "cudnn"
+
+
+@both_ops
+def test_auto_takes_it_without_triton_unless_there_is_a_hub(v2, monkeypatch):
+    monkeypatch.setattr(BACKENDS["triton"], "refusal", lambda call: "Absent.")
+    assert gatlab.explain_backend(OPS[v2], *arguments(v2, 8)).name == "cudnn"
+    choice = gatlab.explain_backend(OPS[v2], *arguments(v2, 8, star(2500, "cuda", inward=True)))
+    assert "quadratic" in choice.passed_over["cudnn"]
