@@ -36,7 +36,7 @@ def dense_inputs(inputs: AttentionInputs) -> AttentionInputs:
 
 def address(tensor: Tensor | None) -> int:
     """The caller must keep the tensor alive: an address holds no reference."""
-    return 0 if tensor is None or tensor.numel() == 0 else tensor.data_ptr()
+    return 0 if tensor is None else tensor.data_ptr()  # also 0 for an empty tensor
 
 
 def graph_view(topology: Topology, reverse: ReverseCsc | None = None) -> _C.GraphView:
@@ -104,11 +104,15 @@ def allocate_results(
 def allocate_gradients(
     inputs: AttentionInputs, feature_dtype: torch.dtype, weight_dtype: torch.dtype
 ) -> AttentionGradients:
-    """Row-major buffers. ``empty_like`` would copy a view's strides, which kernels cannot see."""
     src, dst, weights, edge, _ = inputs
     return AttentionGradients(
-        src.new_empty(src.shape, dtype=feature_dtype),
-        None if dst is None else dst.new_empty(dst.shape, dtype=feature_dtype),
-        weights.new_empty(weights.shape, dtype=weight_dtype),
-        None if edge is None else edge.new_empty(edge.shape, dtype=feature_dtype),
+        rows_like(src, feature_dtype),
+        None if dst is None else rows_like(dst, feature_dtype),
+        rows_like(weights, weight_dtype),
+        None if edge is None else rows_like(edge, feature_dtype),
     )
+
+
+def rows_like(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """A row-major buffer. By default it would get a view's strides, which kernels cannot see."""
+    return torch.empty_like(tensor, dtype=dtype, memory_format=torch.contiguous_format)

@@ -61,7 +61,7 @@ class AttentionOptions(NamedTuple):
 
     def gradient_dtypes(self, dtype: torch.dtype) -> tuple[torch.dtype, torch.dtype]:
         """The dtypes of the features' and of the weights' gradient."""
-        wide = torch.promote_types(dtype, torch.float32)
+        wide = torch.float32 if dtype.itemsize == 2 else dtype
         return wide if self.fp32_feature_grads else dtype, wide if self.fp32_weight_grads else dtype
 
 
@@ -104,7 +104,7 @@ class Call(NamedTuple):
 
 
 # Two tensors whose meaning is a backend's own. A fixed number keeps the custom op's schema flat.
-Saved = tuple[Tensor, Tensor]
+Saved = tuple[Tensor, Tensor | None]
 
 
 def constant_for_compiler(function: F) -> F:

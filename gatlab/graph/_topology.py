@@ -29,7 +29,7 @@ class Transposed(NamedTuple):
 class _Kept(NamedTuple):
     value: Any
     # On a GPU the value may still be in the making: the stream that builds it, and its end.
-    stream: torch.cuda.Stream | None = None
+    stream: int | None = None
     built: torch.cuda.Event | None = None
 
 
@@ -101,11 +101,12 @@ class Topology(NamedTuple):
         entry = _KEPT.get(self.offsets.data_ptr(), {}).get(name)
         if entry is None:
             return None
-        # A capture may not wait for outside work; it starts with a synchronisation instead.
-        if entry.built is not None and not torch.cuda.is_current_stream_capturing():
-            stream = torch.cuda.current_stream(self.offsets.device)
-            if stream != entry.stream:
-                stream.wait_event(entry.built)
+        if entry.built is not None:
+            device = self.offsets.get_device()
+            elsewhere = torch._C._cuda_getCurrentRawStream(device) != entry.stream
+            # A capture may not wait for outside work; it starts with a synchronisation instead.
+            if elsewhere and not torch.cuda.is_current_stream_capturing():
+                torch.cuda.current_stream(device).wait_event(entry.built)
         return entry.value
 
     def first_time(self, event: str) -> bool:
@@ -125,7 +126,7 @@ class Topology(NamedTuple):
             store[name] = _Kept(value)
         elif store is not None and not _memory_belongs_to_cuda_graph(self.offsets.device):
             stream = torch.cuda.current_stream(self.offsets.device)
-            store[name] = _Kept(value, stream, stream.record_event())
+            store[name] = _Kept(value, stream.cuda_stream, stream.record_event())
         return value
 
 

@@ -64,7 +64,11 @@ def _forward(
 ) -> _Results:
     if topology.num_edges == 0:
         output, attention, saved = _empty_results(backend, topology, inputs, options)
-        return output.zero_(), attention, (saved[0].zero_(), saved[1].zero_())
+        return (
+            output.zero_(),
+            attention,
+            (saved[0].zero_(), None if saved[1] is None else saved[1].zero_()),
+        )
     native = _native(backend)
     saved = native.allocate_saved(topology, inputs, options)
     return *native.attention_forward(topology, inputs, options, saved), saved
@@ -161,7 +165,7 @@ def _unpack(call: tuple[Any, ...]) -> tuple[str, Topology, AttentionInputs, Atte
 
 def _flat_results(results: _Results) -> _Four:
     output, attention, saved = results
-    return output, present(attention, output), *saved
+    return output, present(attention, output), saved[0], present(saved[1], saved[0])
 
 
 def _flat_gradients(gradients: AttentionGradients) -> _Four:
@@ -181,11 +185,15 @@ def _forward_op(*call: Any) -> _Four:
 @torch.library.custom_op(
     "gatlab::attention_backward",
     mutates_args=(),
-    schema="(Tensor grad_output, Tensor? grad_attention, Tensor saved0, Tensor saved1, "
+    schema="(Tensor grad_output, Tensor? grad_attention, Tensor saved0, Tensor? saved1, "
     f"{_CALL_SCHEMA}) -> (Tensor, Tensor, Tensor, Tensor)",
 )
 def _backward_op(
-    grad_output: Tensor, grad_attention: Tensor | None, saved0: Tensor, saved1: Tensor, *call: Any
+    grad_output: Tensor,
+    grad_attention: Tensor | None,
+    saved0: Tensor,
+    saved1: Tensor | None,
+    *call: Any,
 ) -> _Four:
     return _flat_gradients(_backward(*_unpack(call), (saved0, saved1), grad_output, grad_attention))
 

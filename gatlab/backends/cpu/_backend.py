@@ -79,7 +79,7 @@ class CpuBackend(NativeBackend):
         grad_attention: Tensor | None,
     ) -> AttentionGradients:
         inputs, by_source = buffers.dense_inputs(inputs), topology.transposed()
-        saved = buffers.dense(saved[0]), buffers.dense(saved[1])
+        saved = buffers.dense(saved[0]), buffers.dense_or_none(saved[1])
         upstream = buffers.dense(grad_output), buffers.dense_or_none(grad_attention)
         results = buffers.allocate_gradients(inputs, *options.gradient_dtypes(inputs.src.dtype))
         _C.cpu_attention_backward(

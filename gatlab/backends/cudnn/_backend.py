@@ -79,7 +79,7 @@ class CudnnBackend(NativeBackend):
     ) -> Saved:
         edges, src = topology.num_edges, inputs.src
         scores = src.new_empty(2, options.num_heads, edges, dtype=torch.float32)
-        return scores, src.new_empty(edges, src.shape[1] if options.v2 else 0)
+        return scores, src.new_empty(edges, src.shape[1]) if options.v2 else None
 
     def attention_forward(
         self, topology: Topology, inputs: AttentionInputs, options: AttentionOptions, saved: Saved
@@ -115,7 +115,7 @@ class CudnnBackend(NativeBackend):
         inputs, shared = buffers.dense_inputs(inputs), inputs.dst is None
         if shared:
             inputs = inputs._replace(dst=_first_rows(inputs.src, topology.num_dst))
-        saved = buffers.dense(saved[0]), buffers.dense(saved[1])
+        saved = buffers.dense(saved[0]), buffers.dense_or_none(saved[1])
         upstream = buffers.dense(grad_output), buffers.dense_or_none(grad_attention)
         reverse = topology.reverse() if options.deterministic else None
 
@@ -161,6 +161,7 @@ def _first_rows(tensor: Tensor, rows: int) -> Tensor:
     return tensor if tensor.shape[0] == rows else tensor[:rows]
 
 
+@functools.lru_cache(maxsize=256)
 def _options_view(options: AttentionOptions) -> _C.AttentionOptions:
     if options.activation == "leaky_relu" and options.activation_alpha < limits.SMALLEST_SLOPE:
         options = options._replace(activation="relu")  # the same function; cuDNN refuses slope 0

@@ -18,8 +18,8 @@ from gatlab.backends.cudnn._discovery import open_library, own_folder
 from gatlab.backends.cudnn._toolkit import is_toolkit
 from gatlab.backends.cudnn._wheels import LIBRARY_NAME, TOOLKIT_PACKAGES, cudnn_package, place_of
 
-# Where torch is of another major version. Both know every GPU up to Blackwell.
-_DEFAULT_RELEASES = {12: "12.8", 13: "13.0"}
+# NVRTC has kept what it compiles since 12.9; before that, every process started over.
+_OLDEST_RELEASES = {12: "12.9", 13: "13.0"}
 
 
 def install(
@@ -60,9 +60,10 @@ def install(
 
 
 def requirements(cuda: int) -> list[str]:
-    # The NVRTC of torch's own release is the one that is known to suit the driver and the GPU.
+    # cuDNN asks NVRTC for machine code, which every driver of that major version loads. torch's own
+    # release, where it is new enough, is the one that is known to know the GPU.
     own = torch.version.cuda or ""
-    release = own if own.startswith(f"{cuda}.") else _DEFAULT_RELEASES[cuda]
+    release = own if cuda >= 13 and own.startswith(f"{cuda}.") else _OLDEST_RELEASES[cuda]
     toolkit = [f"{name}=={release}.*" for name in TOOLKIT_PACKAGES[cuda]]
     return [f"{cudnn_package(cuda)}>=9.28,<10", *toolkit]
 

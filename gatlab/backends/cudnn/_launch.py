@@ -11,7 +11,7 @@ import torch
 
 from gatlab.backends._interface import BackendError
 from gatlab.backends.cudnn._discovery import find_cudnn
-from gatlab.backends.cudnn._toolkit import find_toolkit
+from gatlab.backends.cudnn._toolkit import FORGETFUL, find_toolkit, keeps_kernels
 
 # Kernels come from CUDA's disk cache within this time; a longer call is compiling them.
 NOTICE_AFTER_SECONDS = 3.0
@@ -30,11 +30,11 @@ def launch(function: str, device: torch.device, kernels: tuple[Any, ...], **argu
         **arguments: The method's arguments, except for the stream.
     """
     index = device.index
-    if torch.cuda.current_device() != index:
+    if torch._C._cuda_getDevice() != index:
         with torch.cuda.device(index):
             return launch(function, device, kernels, **arguments)
     # cuDNN needs this thread to have a CUDA context, which PyTorch only binds when it must.
-    torch.cuda.set_device(index)
+    torch._C._cuda_setDevice(index)
     stream = torch._C._cuda_getCurrentRawStream(index)
     method = getattr(find_cudnn().library, function)
     key = (function, index, kernels)
@@ -49,18 +49,16 @@ def launch(function: str, device: torch.device, kernels: tuple[Any, ...], **argu
 def _first_call(what: str) -> Iterator[None]:
     """Shows cuDNN its compiler, which it looks for in the environment only, and then hides it."""
     cudnn = find_cudnn()
+    toolkit = find_toolkit(cudnn.path, cudnn.cuda)
+    advice = "It happens once per machine; `gatlab cudnn warmup` compiles everything ahead of time."
+    text = f"gatlab: cuDNN is compiling {what}, which takes a minute or two. "
+    text += advice if keeps_kernels(toolkit) else FORGETFUL
     notice = threading.Timer(
-        NOTICE_AFTER_SECONDS,
-        print,
-        [
-            f"gatlab: cuDNN is compiling {what}. This takes a minute or two, once per machine; "
-            "`gatlab cudnn warmup` compiles everything ahead of time."
-        ],
-        {"file": sys.stderr, "flush": True},
+        NOTICE_AFTER_SECONDS, print, [text], {"file": sys.stderr, "flush": True}
     )
     with _first_call_lock:
         previous = os.environ.get("CUDA_HOME")
-        os.environ["CUDA_HOME"] = str(find_toolkit(cudnn.path, cudnn.cuda))
+        os.environ["CUDA_HOME"] = str(toolkit)
         notice.start()
         try:
             yield

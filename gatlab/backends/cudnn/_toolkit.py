@@ -14,15 +14,25 @@ from gatlab.backends._interface import BackendError
 from gatlab.backends.cudnn._discovery import own_folder
 from gatlab.backends.cudnn._wheels import TOOLKIT_PACKAGES, place_of
 
+FORGETFUL = (
+    "NVRTC before 12.9 keeps no kernels, so every process compiles them again. "
+    "`gatlab cudnn install` fetches a newer one."
+)
+
 _TOOLKIT_PARENTS = (Path("/usr/local"), Path("/opt"))
 
 
 @functools.cache
 def find_toolkit(library: Path, cuda: int) -> Path:
     """A folder that can serve the library as ``CUDA_HOME``."""
+    forgetful = None
     for folder in _candidates(library, cuda):
-        if is_toolkit(folder, cuda):
+        if is_toolkit(folder, cuda) and keeps_kernels(folder):
             return folder
+        if is_toolkit(folder, cuda):
+            forgetful = forgetful or folder
+    if forgetful is not None:
+        return forgetful
     raise BackendError(
         f"cuDNN ({library}) compiles its kernels with NVRTC {cuda} and CUDA {cuda}'s headers, "
         "which were not found. Run `gatlab cudnn install` (with GATLAB_CUDNN unset), or set "
@@ -39,6 +49,11 @@ def is_toolkit(folder: Path, cuda: int) -> bool:
         and has("include/cooperative_groups.h")
         and has("include/cuda/std", "include/cccl/cuda/std")
     )
+
+
+def keeps_kernels(folder: Path) -> bool:
+    """Whether the toolkit's NVRTC has a disk cache, which came with 12.9."""
+    return not any(folder.glob("lib*/libnvrtc-builtins.so.12.[0-8]"))
 
 
 def _candidates(library: Path, cuda: int) -> Iterator[Path]:

@@ -20,6 +20,8 @@ from gatlab.backends._interface import (
 )
 from gatlab.backends.cudnn import _aggregation, _launch
 from gatlab.backends.cudnn._backend import CudnnBackend
+from gatlab.backends.cudnn._discovery import find_cudnn
+from gatlab.backends.cudnn._toolkit import FORGETFUL, find_toolkit, keeps_kernels
 from gatlab.graph._topology import Topology
 
 _HOST_BYTES_PER_JOB = 3 * 2**30
@@ -59,6 +61,9 @@ def warm_up(work: list[Task], jobs: int | None = None) -> None:
         raise BackendError(f"cuDNN cannot run here. {status.detail}")
     if os.environ.get("CUDA_CACHE_DISABLE") == "1":
         raise BackendError("CUDA_CACHE_DISABLE=1 would discard the kernels. Unset it.")
+    cudnn = find_cudnn()
+    if not keeps_kernels(find_toolkit(cudnn.path, cudnn.cuda)):
+        raise BackendError(FORGETFUL)
     context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
     with ProcessPoolExecutor(min(jobs or _affordable_jobs(), len(work)), context) as pool:
         futures = [pool.submit(_compile, task) for task in work]
@@ -95,7 +100,7 @@ def _compile(task: Task) -> None:
         inputs = AttentionInputs(x, None, x.new_zeros(8 if v2 else 16), None, None)
         options = AttentionOptions(v2, 1, True, "leaky_relu", 0.2, False, False, False, *task[4:])
         scores, activations = backend.allocate_saved(topology, inputs, options)
-        saved = scores.zero_(), activations.zero_()
+        saved = scores.zero_(), None if activations is None else activations.zero_()
         if task.backward:
             for deterministic in (False, True):
                 mode = options._replace(deterministic=deterministic)

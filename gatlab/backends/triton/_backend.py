@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import importlib
 import os
 import shutil
 import sys
 import sysconfig
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -60,15 +62,13 @@ class TritonBackend(NativeBackend):
         self, topology: Topology, inputs: AttentionInputs, options: AttentionOptions
     ) -> Saved:
         log_totals = inputs.src.new_empty(topology.num_dst, options.num_heads, dtype=torch.float32)
-        return log_totals, log_totals.new_empty(0)
+        return log_totals, None
 
     def attention_forward(
         self, topology: Topology, inputs: AttentionInputs, options: AttentionOptions, saved: Saved
     ) -> tuple[Tensor, Tensor | None]:
-        from gatlab.backends.triton._launch import run_forward
-
         with _on_device_of(inputs.src):
-            return run_forward(topology, inputs, options, saved[0])
+            return _passes().run_forward(topology, inputs, options, saved[0])
 
     def attention_backward(
         self,
@@ -79,17 +79,20 @@ class TritonBackend(NativeBackend):
         grad_output: Tensor,
         grad_attention: Tensor | None,
     ) -> AttentionGradients:
-        from gatlab.backends.triton._launch import run_backward
-
         with _on_device_of(inputs.src):
-            return run_backward(
+            return _passes().run_backward(
                 topology, inputs, options, dense(saved[0]), grad_output, grad_attention
             )
 
 
+@functools.cache
+def _passes() -> Any:
+    return importlib.import_module("gatlab.backends.triton._passes")
+
+
 def _on_device_of(tensor: Tensor) -> contextlib.AbstractContextManager:
     """Triton launches on the current GPU, wherever its arguments are."""
-    elsewhere = tensor.is_cuda and tensor.device.index != torch.cuda.current_device()
+    elsewhere = tensor.is_cuda and tensor.get_device() != torch._C._cuda_getDevice()
     return torch.cuda.device(tensor.device) if elsewhere else contextlib.nullcontext()
 
 

@@ -28,44 +28,54 @@ class Walk(NamedTuple):
 
 
 class Plan(NamedTuple):
-    tasks: Tensor
+    walk: Walk
     hubs: Tensor | None  # as tasks: (node, first piece, number of pieces)
     num_pieces: int
 
 
-def by_destination(topology: Topology, with_ids: bool) -> tuple[Walk, Plan]:
+def by_destination(topology: Topology, with_ids: bool) -> Plan:
     def build() -> Plan:
-        return make_plan(topology.offsets, topology.num_edges, topology.kept("max_in_degree"))
+        max_degree = topology.kept("max_in_degree")
+        return make_plan(topology.offsets, topology.indices, max_degree)
 
-    plan, ids = topology.derived("plan by destination", build), topology.edge_ids
-    if with_ids and ids is None:  # one kernel then serves graphs with and without a map
-        ids = topology.derived("positions", lambda: topology.arange(topology.num_edges))
-    return Walk(plan.tasks, topology.indices, ids if with_ids else None), plan
+    def ids() -> Tensor:  # so that one kernel serves graphs with and without a map
+        edge_map = topology.edge_ids
+        return topology.arange(topology.num_edges) if edge_map is None else edge_map
+
+    plan = topology.derived("plan by destination", build)
+    return _with_ids(plan, topology.derived("ids by destination", ids)) if with_ids else plan
 
 
-def by_source(topology: Topology, with_ids: bool) -> tuple[Walk, Plan]:
-    offsets, positions, destinations = topology.transposed()
-
+def by_source(topology: Topology, with_ids: bool) -> Plan:
     def build() -> Plan:
-        return make_plan(offsets, topology.num_edges, topology.kept("max_out_degree"))
+        offsets, _, destinations = topology.transposed()
+        return make_plan(offsets, destinations, topology.kept("max_out_degree"))
 
-    plan, ids, edge_map = topology.derived("plan by source", build), positions, topology.edge_ids
-    if with_ids and edge_map is not None:
-        ids = topology.derived("ids by source", lambda: edge_map[positions])
-    return Walk(plan.tasks, destinations, ids if with_ids else None), plan
+    def ids() -> Tensor:
+        positions, edge_map = topology.transposed().positions, topology.edge_ids
+        return positions if edge_map is None else edge_map[positions]
+
+    plan = topology.derived("plan by source", build)
+    return _with_ids(plan, topology.derived("ids by source", ids)) if with_ids else plan
 
 
-def make_plan(offsets: Tensor, num_edges: int, max_degree: int | None) -> Plan:
+def _with_ids(plan: Plan, ids: Tensor) -> Plan:
+    walk, hubs, num_pieces = plan
+    return Plan(Walk(walk.tasks, walk.neighbours, ids), hubs, num_pieces)
+
+
+def make_plan(offsets: Tensor, neighbours: Tensor, max_degree: int | None) -> Plan:
     """The sizes of all results are upper bounds that are known without looking at ``offsets``."""
     # Tasks that share a tile then end together, and the short ones fill the gaps at the end.
     degrees, nodes = offsets.diff().sort(descending=True, stable=True)
     whole = _task_list(nodes.to(offsets.dtype), offsets[nodes], degrees)
+    num_edges = len(neighbours)
     size = max(_SHORTEST_PIECE, 1 << (num_edges // _PIECES_PER_GRAPH // 2).bit_length())
     most_hubs = min(len(nodes), num_edges // (size + 1))
     if offsets.is_cpu:  # under the interpreter, where looking is free
         max_degree = int(degrees[0])
     if most_hubs == 0 or (max_degree is not None and max_degree <= size):
-        return Plan(whole, None, 0)
+        return Plan(Walk(whole, neighbours, None), None, 0)
 
     candidates = whole[:most_hubs]
     node, begin, degree = candidates.unbind(1)
@@ -84,7 +94,7 @@ def make_plan(offsets: Tensor, num_edges: int, max_degree: int | None) -> Plan:
 
     node.masked_fill_(is_hub, -1)  # a hub's own task becomes an empty one
     degree.masked_fill_(is_hub, 0)
-    return Plan(torch.cat([pieces, whole]), hubs, len(pieces))
+    return Plan(Walk(torch.cat([pieces, whole]), neighbours, None), hubs, len(pieces))
 
 
 def _task_list(node: Tensor, begin: Tensor, length: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 import gatlab
 from gatlab.backends.cudnn import _install, _launch
 from gatlab.backends.cudnn._discovery import find_cudnn, own_folder
-from gatlab.backends.cudnn._toolkit import find_toolkit, is_toolkit
+from gatlab.backends.cudnn._toolkit import find_toolkit, is_toolkit, keeps_kernels
 from gatlab.backends.cudnn._wheels import default_cuda
 from gatlab.cli import main
 from support.native import real_cu12_folder
@@ -207,7 +207,7 @@ def test_install_mends_a_damaged_folder(bare_machine, mock_library):
 
 @pytest.mark.parametrize(
     ("torch_cuda", "cuda", "nvrtc"),
-    [(None, 12, "-cu12==12.8.*"), ("12.6", 12, "-cu12==12.6.*"), ("13.2", 13, "==13.2.*")],
+    [(None, 12, "-cu12==12.9.*"), ("12.6", 12, "-cu12==12.9.*"), ("13.2", 13, "==13.2.*")],
 )
 def test_install_follows_torchs_cuda(monkeypatch, torch_cuda, cuda, nvrtc):
     monkeypatch.setattr(torch.version, "cuda", torch_cuda)
@@ -216,3 +216,17 @@ def test_install_follows_torchs_cuda(monkeypatch, torch_cuda, cuda, nvrtc):
         f"nvidia-cudnn-cu{cuda}>=9.28,<10",
         f"nvidia-cuda-nvrtc{nvrtc}",
     ]
+
+
+def test_an_nvrtc_with_a_cache_is_preferred(bare_machine, monkeypatch):
+    def toolkit(folder, release):
+        for name in ("lib/libnvrtc.so.12", f"lib/libnvrtc-builtins.so.{release}"):
+            write(folder / name)
+        write(folder / "include/cooperative_groups.h"), write(folder / "include/cuda/std/tuple")
+        return folder
+
+    find, library = find_toolkit.__wrapped__, bare_machine / "a/lib" / NAME
+    old = toolkit(bare_machine / "old", "12.8")
+    monkeypatch.setenv("CUDA_HOME", str(old))
+    assert find(library, 12) == old and not keeps_kernels(old)
+    assert toolkit(own_folder(12), "12.9") == find(library, 12)

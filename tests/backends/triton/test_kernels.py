@@ -1,6 +1,7 @@
 """What is peculiar to the triton backend, and a sample of the conformance suite's large tests that
 the interpreter can afford."""
 
+import itertools
 import random
 
 import pytest
@@ -9,6 +10,7 @@ import torch
 import gatlab
 from gatlab.backends.triton import _backend, _plan
 from gatlab.bench._instruments import peak_bytes
+from gatlab.graph import _csc
 from support.problems import ACTIVATIONS, OPS, STRUCTURES, Problem, graph_of, hubs_on_both_sides
 from support.targets import Target, target_fixture
 
@@ -58,6 +60,36 @@ def test_nan_in_a_node_without_edges_reaches_nothing(target, v2):
     output = OPS[v2](graph_of("0>1 1>1", 3, target.device), x, weights, backend="triton")
     output.sum().backward()
     assert all(result.isfinite().all() for result in (output, x.grad, weights.grad))
+
+
+@both_ops
+def test_a_kept_kernel_always_gets_the_same_argument_types(target, v2, monkeypatch):
+    """It is started without a look at them, so any other type would corrupt memory."""
+    from gatlab.backends.triton._launch import Launcher
+
+    def types(value):
+        if isinstance(value, tuple):
+            return tuple(map(types, value))
+        return value.dtype if torch.is_tensor(value) else type(value)
+
+    seen = {}
+
+    def start(launcher, kernel, tasks, *arguments):
+        assert seen.setdefault((launcher, kernel.__name__), types(arguments)) == types(arguments)
+
+    monkeypatch.setattr(Launcher, "start", start)
+    for structure, dtype, limit, piece in itertools.product(
+        STRUCTURES, [torch.float32, torch.bfloat16], [2**30, 0], [256, 4]
+    ):
+        monkeypatch.setattr(_csc, "_INT32_LIMIT", limit)
+        monkeypatch.setattr(_plan, "_SHORTEST_PIECE", piece)
+        problem = Problem(v2=v2, dtype=dtype, **structure)
+        leaves = problem.leaves(target.device)
+        result = problem.call(target, problem.graph(target.device), leaves)
+        if problem.attention:  # once without its gradient
+            torch.autograd.grad(result[0].sum(), leaves["src"], retain_graph=True)
+        problem.differentiate(result, leaves)
+    assert len({name for _, name in seen}) == 7
 
 
 def test_refusals(target):

@@ -17,9 +17,11 @@ from gatlab.backends.triton import _plan
 def test_every_edge_is_in_exactly_one_task(degrees, size):
     offsets = [0, *itertools.accumulate(degrees)]
     with mock.patch.object(_plan, "_SHORTEST_PIECE", size):
-        plan = _plan.make_plan(torch.tensor(offsets, dtype=torch.int32), offsets[-1], None)
-    tasks, hubs = plan.tasks.tolist(), [] if plan.hubs is None else plan.hubs.tolist()
-    assert plan.tasks.dtype == torch.int32
+        plan = _plan.make_plan(
+            torch.tensor(offsets, dtype=torch.int32), torch.empty(offsets[-1]), None
+        )
+    tasks, hubs = plan.walk.tasks.tolist(), [] if plan.hubs is None else plan.hubs.tolist()
+    assert plan.walk.tasks.dtype == torch.int32
     assert all(n % _plan.TASK_MULTIPLE == 0 for n in (len(tasks), len(hubs), plan.num_pieces))
     assert all(0 <= length <= size * (node >= 0) for node, _, length in tasks)
 
@@ -39,6 +41,6 @@ def test_the_pieces_do_not_grow_with_the_graph():
     for edges in (10**5, 2_500_000, 60_000_000, 2**31 - 2**17, 2**34):
         dtype = torch.int32 if edges < 2**31 else torch.int64
         offsets = torch.tensor([0] * 50_000 + [edges], dtype=dtype)
-        plan = _plan.make_plan(offsets, edges, None)
+        plan = _plan.make_plan(offsets, torch.empty(1).expand(edges), None)
         assert 0 < plan.num_pieces <= 4 * 8192 + _plan.TASK_MULTIPLE
-        assert int(plan.tasks[:, 2].sum()) == edges
+        assert int(plan.walk.tasks[:, 2].sum()) == edges

@@ -28,6 +28,7 @@ from gatlab.backends.triton.kernels.scores import (
     term,
 )
 from gatlab.backends.triton.kernels.tiles import (
+    PIECES_AT_ONCE,
     Columns,
     Edges,
     Tile,
@@ -53,7 +54,7 @@ class Upstream(NamedTuple):
 class DestinationResults(NamedTuple):
     grad_dst: tl.tensor
     summaries: tl.tensor  # for the second walk: `log_total`, `delta` and, for GAT, the node's term
-    shares: tl.tensor | None  # GAT: each program's share of the gradient of `w_dst`
+    shares: tl.tensor  # each program's share of the weights' gradient
 
 
 class DestinationSums(NamedTuple):
@@ -68,8 +69,7 @@ class DestinationSums(NamedTuple):
 class SourceResults(NamedTuple):
     grad_src: tl.tensor
     grad_edge: tl.tensor | None
-    shares: tl.tensor  # each program's share of the gradient of `w_src`, or of GATv2's `w`
-    edge_shares: tl.tensor | None  # the same for GAT's `w_edge`
+    shares: tl.tensor
 
 
 @triton.jit
@@ -107,7 +107,8 @@ def store_share(shares: tl.tensor, values: tl.tensor, width: tl.constexpr, C: tl
     """All nodes add to the weights' gradient. Each program leaves a row, to be summed in order."""
     share = tl.sum(tl.reshape(values, (C.tile_tasks, C.tile_heads, values.shape[1])), 0)
     heads = heads_of(tl.arange(0, C.tile_heads)[:, None], C)
-    store_rows(shares, tl.program_id(0), True, columns_of(heads, width, values.shape[1]), share)
+    row = shares + tl.program_id(0).to(tl.int64) * C.num_weights
+    store_rows(row, 0, True, columns_of(heads, width, values.shape[1]), share)
 
 
 @triton.jit
@@ -129,7 +130,7 @@ def finish_destination(
     store_rows(to.summaries + 1, tile.node, real, columns, delta)
     if not C.v2:
         store_rows(to.summaries + 2, tile.node, real, columns, term(x_i, w_dst, C))
-        store_share(to.shares, grad_z * x_i, C.width, C)
+        store_share(to.shares + C.heads * C.width, grad_z * x_i, C.width, C)
 
 
 @triton.jit(do_not_specialize=["num_edges", "num_pieces"])
@@ -137,8 +138,8 @@ def backward_by_destination(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.tensor,
-    num_pieces: tl.tensor,
+    num_edges: tl.int64,
+    num_pieces: tl.int64,
     upstream: Upstream,
     log_totals: tl.tensor,
     results: DestinationResults,
@@ -155,7 +156,7 @@ def backward_by_destination(
 
     sum_a, a_grad = zeros(1, C), zeros(1, C)
     a_slope, a_grad_slope = zeros(C.term_width, C), zeros(C.term_width, C)
-    for step in tl.range(0, tl.max(tile.length), C.unroll, num_stages=C.stages):
+    for step in range(0, tl.max(tile.length), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             x_j = load_rows(x.src, edges.neighbour, edges.valid, tile.features)
@@ -174,23 +175,9 @@ def backward_by_destination(
         store_rows(pieces.a_grad, tile.task, real, tile.heads, a_grad)
         store_rows(pieces.a_slope, tile.task, real, terms, a_slope)
         store_rows(pieces.a_grad_slope, tile.task, real, terms, a_grad_slope)
-        if not C.v2:
-            store_share(results.shares, zeros(C.tile_width, C), C.width, C)
     else:
         sums = DestinationSums(sum_a, a_grad, a_slope, a_grad_slope)
         finish_destination(results, sums, x_i, w.dst, log_total, tile, C)
-
-
-@triton.jit
-def add_pieces(
-    pieces: tl.tensor, tile: Tile, columns: Columns, width: tl.constexpr, C: tl.constexpr
-) -> tl.tensor:
-    total = zeros(width, C)
-    for step in tl.range(0, tl.max(tile.length), C.unroll, num_stages=C.stages):
-        for k in tl.static_range(tl.constexpr(C.unroll)):
-            piece, valid = tile.begin + step + k, step + k < tile.length
-            total += load_rows(pieces, piece, valid, columns)
-    return total
 
 
 @triton.jit
@@ -204,12 +191,16 @@ def join_destinations(
 ) -> None:
     tile = open_tile(hubs, C)
     terms = tile.features if C.v2 else tile.heads
-    sums = DestinationSums(
-        add_pieces(pieces.a, tile, tile.heads, 1, C),
-        add_pieces(pieces.a_grad, tile, tile.heads, 1, C),
-        add_pieces(pieces.a_slope, tile, terms, C.term_width, C),
-        add_pieces(pieces.a_grad_slope, tile, terms, C.term_width, C),
-    )
+    sum_a, a_grad = zeros(1, C), zeros(1, C)
+    a_slope, a_grad_slope = zeros(C.term_width, C), zeros(C.term_width, C)
+    for step in range(0, tl.max(tile.length), PIECES_AT_ONCE):
+        for k in tl.static_range(PIECES_AT_ONCE):
+            piece, valid = tile.begin + step + k, step + k < tile.length
+            sum_a += load_rows(pieces.a, piece, valid, tile.heads)
+            a_grad += load_rows(pieces.a_grad, piece, valid, tile.heads)
+            a_slope += load_rows(pieces.a_slope, piece, valid, terms)
+            a_grad_slope += load_rows(pieces.a_grad_slope, piece, valid, terms)
+    sums = DestinationSums(sum_a, a_grad, a_slope, a_grad_slope)
     x_i = load_rows(x.dst, tile.node, tile.length > 0, tile.features)
     log_total = load_rows(log_totals, tile.node, tile.length > 0, tile.heads)
     finish_destination(results, sums, x_i, load_weights(x, tile, C).dst, log_total, tile, C)
@@ -231,12 +222,12 @@ def backward_by_source(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.tensor,
-    num_pieces: tl.tensor,
+    num_edges: tl.int64,
+    num_pieces: tl.int64,
     upstream: Upstream,
     summaries: tl.tensor,
     carry: tl.tensor,
-    num_dst: tl.tensor,
+    num_dst: tl.int64,
     results: SourceResults,
     pieces: tl.tensor,
     C: tl.constexpr,
@@ -249,7 +240,7 @@ def backward_by_source(
 
     grad_message, sum_grad_z = zeros(C.tile_width, C), zeros(C.term_width, C)
     grad_w = zeros(C.tile_edge_width if x.edge is not None else C.tile_width, C)
-    for step in tl.range(0, tl.max(tile.length), C.unroll, num_stages=C.stages):
+    for step in range(0, tl.max(tile.length), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             g_i = load_upstream(upstream, edges.neighbour, edges.valid, tile, C)
@@ -276,8 +267,8 @@ def backward_by_source(
                     grad_w += grad_z * load_rows(x.edge, ids, edges.valid, columns)
 
     store_share(results.shares, grad_w if C.v2 else sum_grad_z * x_j, C.width, C)
-    if results.edge_shares is not None:
-        store_share(results.edge_shares, grad_w, C.edge_width, C)
+    if x.edge is not None and not C.v2:
+        store_share(results.shares + 2 * C.heads * C.width, grad_w, C.edge_width, C)
     grad = grad_message + w.src * sum_grad_z
     if tl.program_id(0) * C.tile_tasks < num_pieces:
         store_rows(pieces, tile.task, tile.node >= 0, tile.features, grad)
@@ -289,11 +280,14 @@ def backward_by_source(
 def join_sources(
     hubs: tl.tensor,
     carry: tl.tensor,
-    num_dst: tl.tensor,
+    num_dst: tl.int64,
     grad_src: tl.tensor,
     pieces: tl.tensor,
     C: tl.constexpr,
 ) -> None:
     tile = open_tile(hubs, C)
-    grad = add_pieces(pieces, tile, tile.features, C.tile_width, C)
+    grad = zeros(C.tile_width, C)
+    for step in range(0, tl.max(tile.length), PIECES_AT_ONCE):
+        for k in tl.static_range(PIECES_AT_ONCE):
+            grad += load_rows(pieces, tile.begin + step + k, step + k < tile.length, tile.features)
     finish_source(grad_src, grad, carry, num_dst, tile)

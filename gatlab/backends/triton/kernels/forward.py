@@ -15,6 +15,7 @@ from gatlab.backends._interface import AttentionInputs
 from gatlab.backends.triton._plan import Walk
 from gatlab.backends.triton.kernels.scores import Slopes, drop_out, load_weights, score_edges, term
 from gatlab.backends.triton.kernels.tiles import (
+    PIECES_AT_ONCE,
     Tile,
     by_edge,
     edges_at,
@@ -60,8 +61,8 @@ def forward(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.tensor,
-    num_pieces: tl.tensor,
+    num_edges: tl.int64,
+    num_pieces: tl.int64,
     results: Results,
     pieces: Results,
     C: tl.constexpr,
@@ -71,7 +72,7 @@ def forward(
     own_term = term(load_rows(x.dst, tile.node, tile.length > 0, tile.features), w.dst, C)
 
     largest, total, sum_x = zeros(1, C) + LOWEST, zeros(1, C), zeros(C.tile_width, C)
-    for step in tl.range(0, tl.max(tile.length), C.unroll, num_stages=C.stages):
+    for step in range(0, tl.max(tile.length), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             x_j = load_rows(x.src, edges.neighbour, edges.valid, tile.features)
@@ -91,8 +92,8 @@ def join_forward(hubs: tl.tensor, results: Results, pieces: Results, C: tl.const
     """A hub attends to its pieces: their outputs are the features, their log totals the logits."""
     tile = open_tile(hubs, C)
     largest, total, sum_x = zeros(1, C) + LOWEST, zeros(1, C), zeros(C.tile_width, C)
-    for step in tl.range(0, tl.max(tile.length), C.unroll, num_stages=C.stages):
-        for k in tl.static_range(tl.constexpr(C.unroll)):
+    for step in range(0, tl.max(tile.length), PIECES_AT_ONCE):
+        for k in tl.static_range(PIECES_AT_ONCE):
             piece, valid = tile.begin + step + k, step + k < tile.length
             logit = load_rows(pieces.log_totals, piece, valid, tile.heads)
             output = load_rows(pieces.output, piece, valid, tile.features)
@@ -107,7 +108,7 @@ def write_attention(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.tensor,
+    num_edges: tl.int64,
     log_totals: tl.tensor,
     attention: tl.tensor,
     C: tl.constexpr,
@@ -117,7 +118,7 @@ def write_attention(
     w = load_weights(x, tile, C)
     own_term = term(load_rows(x.dst, tile.node, tile.length > 0, tile.features), w.dst, C)
     log_total = load_rows(log_totals, tile.node, tile.length > 0, tile.heads)
-    for step in tl.range(0, tl.max(tile.length), C.unroll, num_stages=C.stages):
+    for step in range(0, tl.max(tile.length), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             x_j = load_rows(x.src, edges.neighbour, edges.valid, tile.features)

@@ -13,6 +13,9 @@ import triton.language as tl
 
 from gatlab.backends.triton._plan import Walk
 
+# A hub waits for its pieces alone, so it asks for many at a time.
+PIECES_AT_ONCE = tl.constexpr(8)
+
 
 class Columns(NamedTuple):
     """The part of a matrix's rows that belongs to this program's heads."""
