@@ -37,24 +37,25 @@ def time_step_ms(
     forward: Callable[[], Any], backward: Callable[[Any], Any], device: torch.device
 ) -> tuple[float, float]:
     """The forward pass and the whole step, from one run that does not wait in between."""
-    on_gpu = device.type == "cuda"
-    marks: list[Any] = []
-
-    def mark() -> None:
-        if on_gpu:
-            marks.append(torch.cuda.Event(enable_timing=True))
-            marks[-1].record(torch.cuda.current_stream(device))
-        else:
-            marks.append(time.perf_counter())
-
-    def step() -> None:
-        mark()
+    if device.type != "cuda":
+        start = time.perf_counter()
         output = forward()
-        mark()
+        middle = time.perf_counter()
         backward(output)
+        return 1e3 * (middle - start), 1e3 * (time.perf_counter() - start)
 
-    total = time_ms(step, device)
-    return marks[0].elapsed_time(marks[1]) if on_gpu else 1e3 * (marks[1] - marks[0]), total
+    stream = torch.cuda.current_stream(device)
+    begin, halfway = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    halfway.record(stream)  # an event is created at its first use, which should not be timed
+    synchronize(device)
+    begin.record(stream)
+    start = time.perf_counter()
+    output = forward()
+    halfway.record(stream)
+    backward(output)
+    stream.synchronize()
+    total = 1e3 * (time.perf_counter() - start)
+    return begin.elapsed_time(halfway), total
 
 
 def peak_bytes(work: Callable[[], Any], device: torch.device) -> int:

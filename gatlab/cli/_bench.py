@@ -62,6 +62,11 @@ def add_command(commands: Commands) -> None:
         metavar="NAME",
         help=f"out of {', '.join(known())} (default: all that can run, less the last two)",
     )
+    add(
+        "--inline-backward",
+        action="store_true",
+        help="run a GPU's backward pass on the calling thread, not on autograd's own",
+    )
     add("--device", type=_device, help="cpu or cuda (default: cuda if there is a GPU)")
     add(
         "--trials",
@@ -132,9 +137,10 @@ def _run(arguments: argparse.Namespace) -> int:
         graphs, shapes=arguments.shape, ops=arguments.op, dtypes=arguments.dtype,
         fresh=_FRESH[arguments.fresh],
     )  # fmt: skip
-    report = bench.run(
-        workloads, device=arguments.device, contenders=arguments.only, trials=arguments.trials
-    )
+    with torch.autograd.set_multithreading_enabled(not arguments.inline_backward):
+        report = bench.run(
+            workloads, device=arguments.device, contenders=arguments.only, trials=arguments.trials
+        )
     report = dataclasses.replace(report, command=shlex.join(["gatlab", *arguments.words]))
     print(report.to_json() if arguments.json == Path("-") else report)
     if arguments.json not in (None, Path("-")):

@@ -14,6 +14,8 @@ from gatlab.graph._topology import Topology
 from gatlab.ops._checks import Checker
 
 _ACTIVATIONS = tuple(_C.Activation.__members__)
+# The usual types first: asking an abstract class takes microseconds.
+_INTEGERS, _REALS = (int, numbers.Integral), (float, numbers.Real)
 
 
 class AttentionRequest(NamedTuple):
@@ -42,10 +44,10 @@ def check_attention(
 ) -> AttentionRequest:
     check = Checker(operation, graph)
     topology, v2 = graph._topology, operation == "mha_gat_v2"
-    if not isinstance(num_heads, numbers.Integral) or isinstance(num_heads, bool) or num_heads < 1:
+    if not isinstance(num_heads, _INTEGERS) or isinstance(num_heads, bool) or num_heads < 1:
         raise ValueError(f"{operation}: num_heads must be an int of 1 or more, got {num_heads!r}")
     check.one_of("activation", activation, _ACTIVATIONS)
-    if not isinstance(activation_alpha, numbers.Real) or not abs(activation_alpha) < math.inf:
+    if not isinstance(activation_alpha, _REALS) or not abs(activation_alpha) < math.inf:
         raise ValueError(
             f"{operation}: activation_alpha must be a finite number, got {activation_alpha!r}"
         )

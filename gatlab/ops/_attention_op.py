@@ -34,7 +34,7 @@ def native_attention(
     """Returns the output and the attention, which is meaningless unless it was asked for."""
     if _is_watched(inputs.src):
         return torch.ops.gatlab.attention(*topology, *inputs, backend, *options)[:2]
-    return _EagerAttention.apply((backend, topology, options), *inputs)
+    return _apply_eagerly((backend, topology, options), *inputs)
 
 
 def _is_watched(tensor: Tensor) -> bool:
@@ -148,6 +148,9 @@ class _EagerAttention(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
         return None, *_differentiate(ctx, *upstream), None
 
+
+# Past the Python wrapper of `apply`, which only serves functorch.
+_apply_eagerly = super(torch.autograd.Function, _EagerAttention).apply  # type: ignore[misc]
 
 # A schema knows tensors and scalars only, so the op takes the tuples above field by field.
 _CALL_SCHEMA = (
