@@ -150,7 +150,7 @@ class _EagerAttention(torch.autograd.Function):
 
 
 # Past the Python wrapper of `apply`, which only serves functorch.
-_apply_eagerly = super(torch.autograd.Function, _EagerAttention).apply  # type: ignore[misc]
+_apply_eagerly = super(torch.autograd.Function, _EagerAttention).apply
 
 # A schema knows tensors and scalars only, so the op takes the tuples above field by field.
 _CALL_SCHEMA = (
