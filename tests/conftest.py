@@ -12,11 +12,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     def too_slow(item):
         parameters = item.callspec.params.values() if item.get_closest_marker("large") else ()
         return any(getattr(value, "interpreted", False) for value in parameters)
 
+    config.hook.pytest_deselected(items=[item for item in items if too_slow(item)])
     items[:] = [item for item in items if not too_slow(item)]
     if not torch.cuda.is_available():
         for item in items:

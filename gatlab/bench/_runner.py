@@ -159,9 +159,7 @@ class _Race:
         else:
             errors = list(map(_relative_error, results, self.baseline))
             error = max(errors)
-            # Some contenders sum 16-bit gradients in 16 bits: that is reported, not refused.
-            exact = output.dtype == torch.float32
-            if error > 1e-3 if exact else errors[0] > 16 * torch.finfo(output.dtype).eps:
+            if not self._agrees(errors, torch.finfo(output.dtype).eps):
                 self.disagreed[name] = error
                 return
         del output, grad_x, results
@@ -172,6 +170,15 @@ class _Race:
         peak = _instruments.peak_bytes(lambda: backward(timed()), self.device)
         time = functools.partial(_instruments.time_step_ms, timed, backward, self.device)
         self.entries[name] = _Entry(time, peak, error)
+
+    def _agrees(self, errors: list[float], eps: float) -> bool:
+        output, grad_x, grad_weights = errors
+        if self.workload.dtype != "float32":
+            # Some contenders sum 16-bit gradients in 16 bits: that is reported, not refused.
+            return output <= 16 * eps
+        # The weights' gradient may be one running sum over all edges, whose error is a random walk.
+        walk = 4 * eps * self.workload.graph.num_edges**0.5
+        return max(output, grad_x) <= 1e-3 and grad_weights <= max(walk, 1e-3)
 
     def take_turns(self) -> None:
         for entry in self.entries.values():

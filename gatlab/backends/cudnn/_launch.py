@@ -56,18 +56,22 @@ def _first_call(what: str) -> Iterator[None]:
     notice = threading.Timer(
         NOTICE_AFTER_SECONDS, print, [text], {"file": sys.stderr, "flush": True}
     )
+    # NVRTC files its results under the working directory's name, so each folder would compile anew.
+    # It takes that name from PWD, and this one is true of every folder.
+    variables = {"CUDA_HOME": str(toolkit), "PWD": "/proc/self/cwd"}
     with _first_call_lock:
-        previous = os.environ.get("CUDA_HOME")
-        os.environ["CUDA_HOME"] = str(toolkit)
+        previous = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
         notice.start()
         try:
             yield
         finally:
             notice.cancel()
-            if previous is None:
-                del os.environ["CUDA_HOME"]
-            else:
-                os.environ["CUDA_HOME"] = previous
+            for name, value in previous.items():
+                if value is None:
+                    del os.environ[name]
+                else:
+                    os.environ[name] = value
 
 
 def obstacle(device_index: int) -> str | None:

@@ -1,6 +1,8 @@
 """Finding, installing and refusing copies of cuDNN."""
 
 import os
+import subprocess
+import sys
 import time
 import zipfile
 
@@ -216,6 +218,27 @@ def test_install_follows_torchs_cuda(monkeypatch, torch_cuda, cuda, nvrtc):
         f"nvidia-cudnn-cu{cuda}>=9.28,<10",
         f"nvidia-cuda-nvrtc{nvrtc}",
     ]
+
+
+def test_the_real_nvrtc_sees_one_name_for_every_folder(tmp_path):
+    """The name goes into its cache's key. With line information, it shows in the result too."""
+    script = """
+import ctypes as c, glob, re, sys
+from gatlab.backends.cudnn import _launch
+with _launch._first_call("a kernel"):
+    for name in glob.glob(sys.argv[1] + "/libnvrtc-builtins.so.*"):
+        c.CDLL(name)
+    nvrtc, program = c.CDLL(sys.argv[1] + "/libnvrtc.so.12"), c.c_void_p()
+    nvrtc.nvrtcCreateProgram(c.byref(program), b"__global__ void k() {}", b"k", 0, None, None)
+    nvrtc.nvrtcCompileProgram(program, 1, (c.c_char_p * 1)(b"-lineinfo"))
+    nvrtc.nvrtcGetPTX(program, ptx := c.create_string_buffer(2**16))
+print(re.search('file.*"(.*)"', ptx.value.decode())[1])
+"""
+    folder = real_cu12_folder()
+    if not is_toolkit(folder, 12):
+        pytest.skip("needs the real NVRTC: run `gatlab cudnn install --cuda 12`")
+    command = [sys.executable, "-c", script, folder / "lib"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == "/proc/self/cwd/k"
 
 
 def test_an_nvrtc_with_a_cache_is_preferred(bare_machine, monkeypatch):
