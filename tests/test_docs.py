@@ -1,6 +1,7 @@
 """The documentation's gates. The whole site is built by `sphinx-build`, not here."""
 
 import re
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -68,3 +69,11 @@ def test_every_group_of_the_headers_is_on_a_page():
 def test_every_public_name_is_on_the_python_page():
     page = (ROOT / "docs/reference/python.md").read_text("utf-8")
     assert set(gatlab.__all__) <= set(re.findall(r"\.\. auto\w+:: (?:gatlab\.)?(\w+)", page))
+
+
+def test_the_performance_tables_are_those_of_the_recordings():
+    script = runpy.run_path(str(ROOT / "scripts/tables.py"))
+    page = script["PAGE"].read_text("utf-8")
+    assert script["rewritten"](page) == page, "Run python scripts/tables.py"
+    shipped = {file.stem for file in (ROOT / "gatlab/bench/recordings").glob("*.json")}
+    assert shipped == set(re.findall(r"<!-- recording: (\S+) -->", page))

@@ -150,10 +150,11 @@ def _read_case(data: dict[str, Any]) -> Case:
     return Case(**data | parsed)
 
 
-def _table(case: Case) -> list[str]:
-    def number(value: float) -> str:
-        return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
+
+def _table(case: Case) -> list[str]:
     def timing(value: Timing) -> str:
         return f"{number(value.median)} +-{50 * (value.high - value.low) / value.median:2.0f}%"
 

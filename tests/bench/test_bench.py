@@ -135,6 +135,7 @@ def test_other_json_is_refused(text):
         (lambda: bench.Workload("small"), "suite"),
         (lambda: bench.GraphSpec("g", 0, 5), "at least one node"),
         (lambda: run(contenders=["dgl"]), "out of"),
+        (lambda: bench.recording("../cpu"), "Choose from cpu"),
         (lambda: run(trials=0), "1 or more"),
         (lambda: run(device="tpu"), "cannot run on"),
     ],
