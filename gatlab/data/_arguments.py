@@ -1,0 +1,14 @@
+"""Checks that several functions share."""
+
+import operator
+from typing import Any
+
+
+def as_count(caller: str, what: str, value: Any, least: int = 0) -> int:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{caller}: {what} must be an integer, got {value!r}") from None
+    if count < least:
+        raise ValueError(f"{caller}: {what} must be {least} or more, got {count}")
+    return count
