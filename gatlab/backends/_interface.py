@@ -1,16 +1,13 @@
 """What the operations hand to a backend, and what a backend must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from gatlab.graph._topology import Topology
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class BackendError(RuntimeError):
@@ -105,12 +102,6 @@ class Call(NamedTuple):
 
 # Two tensors whose meaning is a backend's own. A fixed number keeps the custom op's schema flat.
 Saved = tuple[Tensor, Tensor | None]
-
-
-def constant_for_compiler(function: F) -> F:
-    """``torch.compiler.assume_constant_result``, less its seconds-long import of the compiler."""
-    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
-    return function
 
 
 class Backend(ABC):

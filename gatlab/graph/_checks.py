@@ -60,6 +60,22 @@ def as_vector(name: str, values: Any, device: torch.device | None = None) -> Ten
     return tensor
 
 
+def as_edge_index(values: Any) -> Tensor:
+    edges = as_integers("edge_index", values)
+    if edges.ndim != 2 or len(edges) != 2:
+        pairs = edges.ndim == 2 and edges.shape[1] == 2
+        raise ValueError(
+            f"CscGraph: edge_index must have shape [2, num_edges], got {list(edges.shape)}."
+            + (" For a list of (source, destination) pairs, transpose it." if pairs else "")
+        )
+    return edges
+
+
+def check_ends(edges: Tensor, num_src: int, num_dst: int) -> None:
+    check_range("edge_index[0]", edges[0], num_src, "the number of sources")
+    check_range("edge_index[1]", edges[1], num_dst, "the number of destinations")
+
+
 def first_true(wrong: Tensor) -> int | None:
     return int(wrong.nonzero()[0]) if wrong.any() else None
 

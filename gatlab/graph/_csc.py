@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from gatlab._compiler import constant_for_compiler
 from gatlab.graph import _checks
+from gatlab.graph._loops import replace_self_loops
 from gatlab.graph._topology import ReverseCsc, Topology, offsets_of_sorted
 
 # Below this size the private arrays are int32 whatever came in: half the bytes for kernels to move,
@@ -46,7 +49,7 @@ class CscGraph:
         (tensor([0, 2, 3, 3]), tensor([2, 1, 0]), tensor([0, 2, 1]))
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_has_map", "_max_in_degree", "_topology")
+    __slots__ = ("__weakref__", "_dtype", "_has_map", "_looped", "_max_in_degree", "_topology")
 
     def __init__(
         self,
@@ -109,7 +112,10 @@ class CscGraph:
         # Reading this last also waits for the copies, so any stream may use the graph at once.
         self._max_in_degree = int(self._topology.offsets.diff(prepend=own(offsets[:1])).max())
         self._topology.open_store(
-            reverse=reverse, max_in_degree=self._max_in_degree, max_out_degree=max_out_degree
+            owner=weakref.ref(self),
+            reverse=reverse,
+            max_in_degree=self._max_in_degree,
+            max_out_degree=max_out_degree,
         )
         return self
 
@@ -131,21 +137,14 @@ class CscGraph:
             num_nodes: The number of nodes, or ``(num_src_nodes, num_dst_nodes)`` for a bipartite
                 graph. By default one more than the largest id.
         """
-        edges = _checks.as_integers("edge_index", edge_index)
-        if edges.ndim != 2 or len(edges) != 2:
-            pairs = edges.ndim == 2 and edges.shape[1] == 2
-            raise ValueError(
-                f"CscGraph: edge_index must have shape [2, num_edges], got {list(edges.shape)}."
-                + (" For a list of (source, destination) pairs, transpose it." if pairs else "")
-            )
+        edges = _checks.as_edge_index(edge_index)
         if num_nodes is None:
             num_nodes = max(int(edges.max()) + 1, 0) if edges.numel() else 0
         counts = num_nodes if isinstance(num_nodes, tuple | list) else (num_nodes, num_nodes)
         if len(counts) != 2:
             raise ValueError(f"CscGraph: num_nodes must be n or (n_src, n_dst), got {num_nodes}")
         num_src, num_dst = (_checks.as_count("num_nodes", count) for count in counts)
-        _checks.check_range("edge_index[0]", edges[0], num_src, "the number of sources")
-        _checks.check_range("edge_index[1]", edges[1], num_dst, "the number of destinations")
+        _checks.check_ends(edges, num_src, num_dst)
 
         src, dst = edges.to(_narrowest(num_src, num_dst, edges.shape[1])).contiguous()
         order = None  # edges that come sorted spare every kernel a look-up
@@ -216,6 +215,27 @@ class CscGraph:
         graph = self._copy(None, self.device)
         graph._topology.reverse()
         return graph
+
+    def with_self_loops(self) -> CscGraph:
+        """Returns this graph with exactly one self-loop for each node that is on both sides.
+
+        As in the attention layers, the other edges keep their order and the self-loops come last.
+        The result is built once and kept with this graph.
+        """
+        if torch.compiler.is_compiling():
+            _add_self_loops_now(self._topology.offsets)
+        return self._looped
+
+    def __getattr__(self, name: str) -> Any:
+        """Fills ``_looped`` at its first use, which may be in a guard of ``torch.compile``."""
+        if name != "_looped":
+            raise AttributeError(
+                f"'CscGraph' object has no attribute {name!r}", name=name, obj=self
+            )
+        sizes = self.num_src_nodes, self.num_dst_nodes
+        looped = replace_self_loops(self.to_edge_index(), *sizes)[0]
+        self._looped: CscGraph = CscGraph.from_edge_index(looped, sizes)
+        return self._looped
 
     def _public(self, array: Tensor) -> Tensor:
         return array.to(self._dtype, copy=True)
@@ -298,6 +318,15 @@ class CscGraph:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         CscGraph.__init__(self, **state)
+
+
+@constant_for_compiler
+def _add_self_loops_now(offsets: Tensor) -> bool:
+    """Runs while the compiler traces, which then finds a plain attribute.
+
+    Given the graph itself, the compiler would tie its code to that one object.
+    """
+    return Topology(offsets, offsets, None, 0).kept("owner")()._looped is not None
 
 
 def _narrowest(*sizes: int) -> torch.dtype:

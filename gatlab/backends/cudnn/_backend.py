@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gatlab._compiler import constant_for_compiler
 from gatlab._native import _C
 from gatlab.backends import _buffers as buffers
 from gatlab.backends._buffers import address
@@ -19,7 +20,6 @@ from gatlab.backends._interface import (
     Call,
     NativeBackend,
     Saved,
-    constant_for_compiler,
 )
 from gatlab.backends.cudnn import _limits as limits
 from gatlab.backends.cudnn._discovery import find_cudnn

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gatlab._compiler import constant_for_compiler
 from gatlab.backends._buffers import dense
 from gatlab.backends._interface import (
     AttentionGradients,
@@ -23,7 +24,6 @@ from gatlab.backends._interface import (
     Call,
     NativeBackend,
     Saved,
-    constant_for_compiler,
 )
 from gatlab.backends.triton._tiling import WIDEST_HEAD
 from gatlab.graph._topology import Topology

@@ -1,0 +1,47 @@
+"""Sampled training in several processes: torchrun --nproc-per-node 2 examples/distributed.py"""
+
+import os
+
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch.nn.parallel import DistributedDataParallel
+
+from gatlab import data, nn
+
+
+def backward(model: torch.nn.Module, task: data.Dataset, batch: data.Batch) -> None:
+    logits = model(task.features[batch.input_nodes], batch.blocks)
+    F.cross_entropy(logits, task.labels[batch.output_nodes]).backward()
+
+
+def main() -> None:
+    on_gpus = torch.cuda.is_available()
+    device = torch.device(f"cuda:{os.environ['LOCAL_RANK']}" if on_gpus else "cpu")
+    dist.init_process_group("nccl" if on_gpus else "gloo", device_id=device if on_gpus else None)
+    torch.manual_seed(
+        dist.get_rank()
+    )  # for dropout; the wrapper copies the first process's weights
+
+    task = data.attention_task().to(device)  # every process holds the whole graph
+    model = nn.GATModel(task.features.shape[1], task.num_classes, dropout=0.0, residual=True).to(
+        device
+    )
+    wrapped = DistributedDataParallel(model)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
+    sampler = data.NeighborSampler(
+        task.graph, [8, 8], task.train_mask, batch_size=50,
+        rank=dist.get_rank(), world_size=dist.get_world_size(),
+    )  # fmt: skip
+    for _ in range(30):
+        for batch in sampler:
+            optimizer.zero_grad()
+            backward(wrapped, task, batch)  # which averages the gradients of all processes
+            optimizer.step()
+    if dist.get_rank() == 0:
+        print(f"test accuracy: {nn.accuracy(model, task):.1%}")
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

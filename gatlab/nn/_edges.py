@@ -1,0 +1,161 @@
+"""From whatever a layer is given as its graph to a ``CscGraph``, with or without self-loops."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from gatlab.graph import CscGraph
+from gatlab.graph._loops import replace_self_loops
+from gatlab.nn._cache import converted, pattern_of
+from gatlab.nn._sparse import no_beta_warning
+
+REDUCTIONS = {
+    "add": "sum",
+    "sum": "sum",
+    "mean": "mean",
+    "min": "amin",
+    "max": "amax",
+    "mul": "prod",
+}
+_ADJACENCIES = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
+
+Size = tuple[int | None, int | None]
+
+
+class LayerEdges(NamedTuple):
+    graph: CscGraph
+    num_given: int  # the caller's edges, self-loops included
+    num_loops: int  # that were appended, in place of the caller's
+    kept: Tensor | None = None  # the caller's other edges, if that is not all of them
+    order: Tensor | None = None  # an adjacency's entries are sorted again after that
+
+
+def resolve(caller: str, given: Any, size: Size, loops: bool, with_features: bool) -> LayerEdges:
+    """``size`` has the numbers of sources and destinations, where the layer's inputs tell them."""
+    if isinstance(given, CscGraph):
+        edges = _of_graph(given, loops, with_features)
+    elif not isinstance(given, Tensor) or given.layout not in (torch.strided, *_ADJACENCIES):
+        kind = given.layout if isinstance(given, Tensor) else type(given).__name__
+        cure = " Convert it with .to_torch_sparse_csr_tensor()." if kind == "SparseTensor" else ""
+        raise TypeError(
+            f"{caller}: the graph must be an edge_index tensor, a torch sparse adjacency (COO, CSR "
+            f"or CSC) or a gatlab.CscGraph, got {kind}.{cure}"
+        )
+    elif torch.compiler.is_compiling():  # a conversion reads values, so it cannot be traced
+        edges = torch.compiler.disable(_of_tensor)(caller, given, size, loops)
+    else:
+        edges = _of_tensor(caller, given, size, loops)
+    counts = edges.graph.num_src_nodes, edges.graph.num_dst_nodes
+    for side, expected, found in zip(("sources", "destinations"), size, counts, strict=True):
+        if expected is not None and expected != found:
+            raise ValueError(
+                f"{caller}: the graph has {found} {side}, but x or size has {expected}. An "
+                "adjacency is read as [destination, source]; for a CscGraph, pass num_nodes."
+            )
+    return edges
+
+
+def _of_graph(graph: CscGraph, loops: bool, with_features: bool) -> LayerEdges:
+    if not loops:
+        return LayerEdges(graph, graph.num_edges, 0)
+    looped, num_loops = graph.with_self_loops(), min(graph.num_src_nodes, graph.num_dst_nodes)
+    num_kept, kept = looped.num_edges - num_loops, None
+    if with_features and num_kept != graph.num_edges:
+        src, dst = graph.to_edge_index()
+        kept = (src == dst).int().argsort(stable=True)[:num_kept]  # `nonzero` would wait for a GPU
+    return LayerEdges(looped, graph.num_edges, num_loops, kept)
+
+
+def _of_tensor(caller: str, tensor: Tensor, size: Size, loops: bool) -> LayerEdges:
+    return converted(tensor, (size, loops), lambda: _convert(caller, tensor, size, loops))
+
+
+def _convert(caller: str, tensor: Tensor, size: Size, loops: bool) -> LayerEdges:
+    is_adjacency = tensor.layout != torch.strided
+    if is_adjacency:
+        edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
+    else:
+        assert size[0] is not None
+        edge_index = tensor.as_subclass(Tensor)
+        counts = size[0], size[0] if size[1] is None else size[1]
+    if not loops:
+        graph = CscGraph.from_edge_index(edge_index, counts)
+        return LayerEdges(graph, graph.num_edges, 0)
+    looped, kept = replace_self_loops(edge_index, *counts)
+    order = (looped[1] * counts[0] + looped[0]).argsort() if is_adjacency else None
+    graph = CscGraph.from_edge_index(looped if order is None else looped[:, order], counts)
+    num_given = edge_index.shape[1]
+    return LayerEdges(
+        graph, num_given, min(counts), None if len(kept) == num_given else kept, order
+    )
+
+
+def _entries(caller: str, adjacency: Tensor) -> Tensor:
+    """Sources and destinations, in the order of the stored values."""
+    if adjacency.ndim - adjacency.dense_dim() != 2:
+        raise ValueError(
+            f"{caller}: an adjacency must be [destinations, sources], got {list(adjacency.shape)}. "
+            "For a batch, put the graphs along one diagonal."
+        )
+    if adjacency.is_sparse:
+        return adjacency.coalesce().indices().flip(0)
+    offsets, minor = pattern_of(adjacency)
+    ends = torch.stack([minor.long(), torch.repeat_interleave(offsets.diff().long())])
+    return ends if adjacency.layout == torch.sparse_csr else ends.flip(0)
+
+
+def vector_values(given: Any) -> Tensor | None:
+    """An adjacency whose entries are vectors brings its edge features along."""
+    if not isinstance(given, Tensor) or given.layout not in _ADJACENCIES or not given.dense_dim():
+        return None
+    return (given.coalesce() if given.is_sparse else given).values()
+
+
+def align_features(caller: str, edges: LayerEdges, features: Tensor, fill_value: Any) -> Tensor:
+    """One row per edge of ``edges.graph``."""
+    if (
+        not isinstance(features, Tensor)
+        or features.ndim not in (1, 2)
+        or len(features) != edges.num_given
+    ):
+        got = list(features.shape) if isinstance(features, Tensor) else type(features).__name__
+        raise ValueError(
+            f"{caller}: edge_attr must have shape [{edges.num_given}] or [{edges.num_given}, "
+            f"edge_dim], one row per edge, got {got}"
+        )
+    rows = features.unsqueeze(1) if features.ndim == 1 else features
+    if edges.num_loops == 0:
+        return rows
+    rows = rows if edges.kept is None else rows[edges.kept]
+    loops = rows.new_ones(edges.num_loops, rows.shape[1])
+    if isinstance(fill_value, str):
+        loops = _reduce_incoming(edges, rows, REDUCTIONS[fill_value])
+    elif fill_value is not None:
+        loops = loops * (fill_value.to(rows) if isinstance(fill_value, Tensor) else fill_value)
+    rows = torch.cat([rows, loops])
+    return rows if edges.order is None else rows[edges.order]
+
+
+def _reduce_incoming(edges: LayerEdges, rows: Tensor, reduction: str) -> Tensor:
+    destinations = edges.graph.to_edge_index()[1]
+    if edges.order is not None:
+        destinations = torch.empty_like(destinations).index_copy(0, edges.order, destinations)
+    index = destinations[: rows.shape[0], None].expand_as(rows)
+    empty = rows.new_full((edges.graph.num_dst_nodes, rows.shape[1]), float(reduction == "prod"))
+    return empty.scatter_reduce(0, index, rows, reduction, include_self=False)[: edges.num_loops]
+
+
+def as_given(given: Any, edges: LayerEdges, alpha: Tensor) -> Tensor:
+    """The edges that the attention belongs to: an adjacency that holds it, or else a list."""
+    graph = edges.graph
+    if not isinstance(given, Tensor) or given.layout == torch.strided:
+        return graph.to_edge_index()
+    shape = (graph.num_dst_nodes, graph.num_src_nodes, alpha.shape[1])
+    with no_beta_warning():
+        if given.is_sparse:
+            return torch.sparse_coo_tensor(graph.to_edge_index().flip(0), alpha, shape).coalesce()
+        if edges.order is not None:
+            return torch.sparse_csr_tensor(graph.offsets, graph.indices, alpha, shape)
+        compressed, plain = pattern_of(given)
+        return torch.sparse_compressed_tensor(compressed, plain, alpha, shape, layout=given.layout)
