@@ -1,0 +1,108 @@
+"""What every explorer shares: one piece of HTML that carries its data, scripts and styles.
+
+To add an explorer, write ``assets/NAME.js`` with a ``function mount(root, data)`` that fills the
+element ``root``, and return ``make_explorer(title, data, "NAME.js")``. ``assets/dom.js`` has the
+helpers that it can call, and ``assets/base.css`` the colours and controls.
+"""
+
+import html
+import json
+import os
+import secrets
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+
+class Explorer:
+    """An interactive picture that needs neither a network nor a running kernel.
+
+    It shows itself as the last value of a notebook cell, and so in pages built from notebooks.
+    Functions such as :func:`explore_attention` make one.
+
+    Attributes:
+        title: Its heading.
+    """
+
+    def __init__(self, title: str, markup: str) -> None:
+        self.title, self._markup = title, markup
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Writes a page that any browser can open, and returns its path.
+
+        Args:
+            path: The file to write. An existing one is replaced once the new one is complete.
+        """
+        return save_page(path, self.title, [self])
+
+    def _repr_html_(self) -> str:
+        return self._markup
+
+    def __repr__(self) -> str:
+        return f"Explorer({self.title!r})"
+
+
+def make_explorer(title: str, data: Any, *assets: str) -> Explorer:
+    """Bundles data with the scripts that show it.
+
+    The scripts share one private scope, after ``dom.js``, and the styles apply inside the
+    explorer's shadow root, after ``base.css``. So nothing leaks into the page or out of it.
+
+    Args:
+        title: The heading, as plain text.
+        data: Anything that JSON can hold, which excludes NaN and infinity.
+        *assets: Names of ``.js`` and ``.css`` files in ``assets/``. One script defines ``mount``.
+    """
+    names = ["base.css", "dom.js", *assets, "start.js"]
+    style, script = (
+        "\n".join(_asset(name) for name in names if name.endswith(kind)) for kind in (".css", ".js")
+    )
+    payload = json.dumps(
+        {"title": title, "style": style, "data": data}, allow_nan=False, separators=(",", ":")
+    )
+    # With no "<" in it, no name can end the script element or open a comment.
+    payload = payload.replace("<", "\\u003c")
+    return Explorer(
+        title,
+        # The attribute keeps JupyterLab's shortcuts off the explorer's keys.
+        '<div class="gatlab-explorer" data-lm-suppress-shortcuts="true">'
+        "<p>This explorer needs JavaScript. In a notebook, run its cell again or trust it.</p>"
+        f'<script type="application/json">{payload}</script>'
+        f'<script>(() => {{\n"use strict";\n{script}}})();</script></div>',
+    )
+
+
+def save_page(
+    path: str | os.PathLike[str], title: str, explorers: Iterable[Explorer], summary: str = ""
+) -> Path:
+    """Writes several explorers as one page. With a summary, the page has a heading too."""
+    path = Path(path)
+    if path.is_dir() or not path.parent.is_dir():
+        raise OSError(f"Cannot write {str(path)!r}: name a file in an existing folder.")
+    title = html.escape(title)
+    header = f"<h1>{title}</h1>\n<p>{html.escape(summary)}</p>\n" if summary else ""
+    body = "\n".join(explorer._repr_html_() for explorer in explorers)
+    text = (
+        f'{PAGE_START}<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f'<title>{title}</title>\n<link rel="icon" href="data:,">\n'
+        f"<style>{_asset('page.css')}</style>\n</head>\n<body>\n{header}{body}\n</body>\n</html>\n"
+    )
+    draft = path.with_name(f".gatlab-{secrets.token_hex(4)}.tmp")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return path
+
+
+# By this a page of ours is told from a file of the user's.
+PAGE_START = (
+    '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+    '<meta name="generator" content="gatlab">\n'
+)
+
+
+def _asset(name: str) -> str:
+    return (resources.files("gatlab.viz") / "assets" / name).read_text(encoding="utf-8")
