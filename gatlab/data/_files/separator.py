@@ -79,9 +79,13 @@ def _commas_are_in_numbers(rows: list[list[str]], first_column: int = 0) -> bool
 
 def _tabs_are_padding(by_tab: list[list[str]], by_space: list[list[str]]) -> bool:
     """Whether tabs line the columns up or take turns with spaces."""
-    if most_common_width(by_space)[1] < len(by_space):
+    if most_common_width(by_space)[1] < len(by_space) or len(by_space[0]) < 2:
         return False
     if all(is_number(cell) for row in by_space[1:] for cell in row[:2]):
         return any(len(row[0].split()) > 1 or len(row) == 1 or "" in row[:2] for row in by_tab)
+    if all(len(row) > 2 and all(map(is_number, row[2:])) for row in by_space[1:]):
+        sources, targets = ({row[column] for row in by_space} for column in (0, 1))
+        if sources & targets and all(" " in row[0].strip() for row in by_tab):
+            return True  # spaces between the ends, and a tab before the weight
     uneven = most_common_width(by_tab)[1] < len(by_tab)
     return uneven and all(len(cell.split()) < 2 for row in by_tab if row[1:] for cell in row)

@@ -1,0 +1,283 @@
+"""Edge lists as people save them: read right, or refused with the line and the cause."""
+
+import gzip
+import io
+import random
+
+import networkx
+import numpy as np
+import pytest
+import torch
+
+from gatlab import data
+from gatlab.data._files import table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CLEAN = "source,target,weight\nAda,Zoë,1.5\nZoë,NA,2\n007,Ada,0.25\nMary Ann,Ada,-1234.5\n"
+EDGES = [("Ada", "Zoë", 1.5), ("Zoë", "NA", 2), ("007", "Ada", 0.25), ("Mary Ann", "Ada", -1234.5)]
+HEADER, BODY = CLEAN.split("\n", 1)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "edges.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return data.read_edges(path, **options)
+
+    return read
+
+
+def rows(dataset):
+    pairs = dataset.graph.to_edge_index().T.tolist()
+    extra = [[]] * len(pairs) if dataset.edge_features is None else dataset.edge_features.tolist()
+    names = dataset.names
+    return [(names[u], names[v], *more) for (u, v), more in zip(pairs, extra, strict=True)]
+
+
+def each_line(template, text=CLEAN):
+    lines = enumerate(text.splitlines())
+    return "".join(template.format(*line.split(","), i=i) + "\n" for i, line in lines)
+
+
+RESAVED = {
+    "clean": CLEAN,
+    "no header": BODY,
+    "other header": "who,whom,hours\n" + BODY,
+    "styled header": "From_Node ID,ToNodeId,Weight\n" + BODY,
+    "commented header": "# Calls, 2024\n#" + each_line("{1},{0},{2}"),
+    "header of two lines": 'source,target,"weight\n(kg)"\n' + BODY,
+    "columns reordered": each_line("{2},{1},{0}"),
+    "row numbers": each_line("{i},{0},{1},{2}", "who,whom,hours\n" + BODY).removeprefix("0"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "comma and tab": BODY.replace(",", ",\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": each_line("  {0}   {1}\t{2} ").replace("Mary Ann", '"Mary Ann"'),
+    "padded": each_line("{0} , {1} , {2}"),
+    "quoted": each_line('"{0}","{1}","{2}"'),
+    "quoted and padded": each_line('"{0}" , "{1}" , {2}'),
+    "margins": each_line(",{0},{1},{2},,"),
+    "margins without header": each_line(",{0},{1},{2},,", BODY),
+    "decimal commas": EUROPEAN,
+    "decimal commas without header": EUROPEAN.split("\n", 1)[1],
+    "quoted decimal commas": each_line('{0},{1},"{2}"').replace(".", ","),
+    "thousands": CLEAN.replace("-1234.5", '"-1,234.5"'),
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "typeset": EUROPEAN.replace("-1234", "\u22121\u202f234"),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "titles": "Calls,,\nMarch\n,,\n" + CLEAN,
+    "comments": "# one, two\n% three\n" + CLEAN.replace("007", "  # a,b,1\n// note\n007"),
+    "blank rows": "\n\n" + CLEAN.replace("007", "\n,,\n  \n007") + "\n\x1a",
+    "no last newline": CLEAN.rstrip(),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "invisible": CLEAN.replace("Zoë,NA", "Zoe\u0308\u200b,NA\xa0"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    **{e: CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+}
+
+
+@pytest.mark.parametrize("chunk", [1, 2**20])
+@pytest.mark.parametrize("kind", RESAVED)
+def test_resaved_files_read_the_same(read, monkeypatch, kind, chunk):
+    monkeypatch.setattr(table, "_CHUNK_CHARACTERS", chunk)
+    dataset = read(RESAVED[kind])
+    assert rows(dataset) == EDGES
+    assert dataset.names == ["Ada", "Zoë", "NA", "007", "Mary Ann"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "10,200\n200,7\n",  # each line is also a number with a decimal comma
+        "user,friend\n10,200\n200,7\n",
+        "10 200\n200\t7\n",
+        "10\t\t200\n200\t\t7\n",
+        "# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n10\t200\n200\t7\n",
+        "10 200 # the first\n200 7\n",
+    ],
+)
+def test_sparse_numbers_are_numbered_by_value(read, text):
+    dataset = read(text)
+    assert dataset.names == ["7", "10", "200"]
+    assert dataset.graph.to_edge_index().tolist() == [[1, 2], [2, 0]]
+    assert dataset.edge_features is None
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("7,007\n007,7\n", {}, [("7", "007"), ("007", "7")]),
+        (f"{2**64},{2**64 + 1}\n", {}, [(f"{2**64}", f"{2**64 + 1}")]),
+        ("1 2 0,5\n2 3 1,5\n", {}, [("1", "2", 0.5), ("2", "3", 1.5)]),
+        ("1 2\t0.5\n2 3\t1\n", {}, [("1", "2", 0.5), ("2", "3", 1)]),
+        ("Doe, J;Roe, R\nRoe, R;Poe, E\n", {}, [("Doe, J", "Roe, R"), ("Roe, R", "Poe, E")]),
+        ("A B\tC D\nC D\tE F\n", {}, [("A B", "C D"), ("C D", "E F")]),
+        ("head,relation,tail\na,r,b\n", {"edge_features": []}, [("a", "b")]),
+        ("a,b,TRUE\nb,c,false\n", {}, [("a", "b", 1), ("b", "c", 0)]),
+        ("a,b\nc,d\n", {"header": False}, [("a", "b"), ("c", "d")]),
+        ("a,b\nc,d\n", {"header": True}, [("c", "d")]),
+        ("n,x,y\n1,a,b\n", {"source": "y", "target": "X"}, [("b", "a", 1)]),
+        ("1,a,b,2\n", {"source": 1, "target": 2, "edge_features": -1}, [("a", "b", 2)]),
+        ("a:b\nb:c\n", {"separator": ":"}, [("a", "b"), ("b", "c")]),
+        ("a;b;1,250\n", {"decimal": ","}, [("a", "b", 1.25)]),
+        ("a;b;1,250\n", {"decimal": "."}, [("a", "b", 1250)]),
+        ("a,b,1.250\n", {}, [("a", "b", 1.25)]),
+        ("a,b,1\nb,c,\nc,a,NA\n", {"missing": 9}, [("a", "b", 1), ("b", "c", 9), ("c", "a", 9)]),
+        ("a,b\n#b,a\n", {"comment": ""}, [("a", "b"), ("#b", "a")]),
+        ("1,2 # note\n#2,1\n", {"comment": "#"}, [("1", "2")]),
+        ("My edges\n1 2\n", {"skip_lines": 1}, [("1", "2")]),
+        ("Иван,Яна,1\n".encode("cp1251"), {"encoding": "cp1251"}, [("Иван", "Яна", 1)]),
+        ("source,target\n", {}, []),
+    ],
+)
+def test_layouts_and_options(read, text, options, expected):
+    assert rows(read(text, **options)) == expected
+
+
+REFUSED = [
+    ("person,friend\nada,bo\nbo,cy\n", r"line 1: 'person' and 'friend' could be.*header=True"),
+    ("a,b,x\nb,c,1\nc,a,2\n", r"line 1: 'a' and 'b' could be"),
+    ("Survey 2024\n1 2\n2 3\n", r"line 1: 'Survey' and '2024' could be"),
+    (CLEAN + CLEAN, r"line 6: .weight. in .weight. is not a number"),
+    ("from,to\n" + "1,2\n" * 5 + "from,to\n", r"line 7: the header appears again"),
+    ("Ends,Ends,Values\n" + CLEAN, r"line 2: .* seems to be the header.*skip_lines=1"),
+    ("7\n1,2\n2,3\n", r"line 1: expected 2 fields.*skip_lines=1"),
+    ("source,target\n1,2,3\n2,3,4\n", r"line 1: expected 3 fields"),
+    (CLEAN + "a,b\n", r"line 6: expected 3 fields separated by ','.* found 2"),
+    (CLEAN + "a,b,1,5\n", r"line 6: expected 3 fields.* found 4"),
+    ("a b\nb c\nMary Ann c\n", r"line 3: expected 2 fields separated by spaces.*quotes"),
+    (CLEAN + "Total,,5\n", r"line 6: a node's name is empty"),
+    (CLEAN + 'a,"b,1\nb,c,2\n', r"line 6: a quoted field does not end"),
+    (CLEAN + 'a,"b,1\nb,c",2\n', r"line 6: .* stray quote"),
+    (CLEAN + "a,b,\n", r"line 6: '' in 'weight' is a missing value.*missing=0"),
+    (CLEAN + "a,b,nan\n", r"line 6: 'nan' in 'weight' is a missing value"),
+    (CLEAN + "a,b,inf\n", r"line 6: 'inf' in 'weight' is not a number"),
+    (CLEAN + "a,b,1_0\n", r"line 6: '1_0' in 'weight' is not a number"),
+    (CLEAN + "a,b,1e39\n", r"line 6: .* too large for fp32"),
+    ("from,to,share\na,b,5%\n", r"line 2: '5%' in 'share' is not a number"),
+    (EUROPEAN + "a;b;0.5\n", r"line 6: '0.5' .* where the decimal mark is ','"),
+    ("a;b;1\nb;c;1,250\n", r"line 2: '1,250' is 1250 with decimal='.' and 1.25 with"),
+    ("a;b;1.250\n", r"line 1: '1.250' is 1.25 with decimal='.' and 1250 with"),
+    ("a,b;c\nb,c;d\n", r"split in two ways. Pass separator=';' or separator=','"),
+    ("a:b\nb:c\n", r"line 1: found one column.*separator="),
+    ("from,to\n#python,ada\n", r"line 2: '#python,ada' could be a comment or a row"),
+    ("#python,ada\nada,bo\nbo,ada\n", r"line 1: '#python,ada' could be a comment"),
+    ("from,to\nada,bo # twice\n", r"line 2: 'bo # twice' may end in a comment"),
+    ("1,2\n2.0,3\n", r"line 2: both '2.0' and '2' occur"),
+    ("1,2\n2,1.23457E+11\n", r"line 2: .* a spreadsheet has rounded"),
+    ("|from|to|\n|---|---|\n|a|b|\n", r"line 2: '---' is a ruled line"),
+    ("id,user,item\n1,5,6\n", r"line 1: 'id' does not seem to hold nodes.*source="),
+    ("0.5,1,2\n0.25,2,3\n", r"'column 0' does not seem to hold nodes"),
+    ("1 -> 2\n2 -> 3\n", r"'column 1' does not seem to hold nodes"),
+    ("a,knows,b\nb,likes,c\n", r"the nodes seem to be in 'column 0' and 'column 2'"),
+    (",a,b\na,0,1\nb,1,0\n", r"adjacency matrix"),
+    ("0 1 0 1\n1 0 1 0\n0 1 0 0\n1 0 0 0\n", r"adjacency matrix"),
+    ("0 1 2 3 4\n1 2 3 4 0\n", r"the edges seem to run across"),
+    ("0 1 {'weight': 4}\n", r"line 1: the edge data is a Python dictionary"),
+    ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 1\n", r"Matrix Market"),
+    ('{"nodes": [1, 2]}', r"JSON"),
+    (b"PK\x03\x04\x14\0", r"workbook.*Save it as CSV"),
+    (gzip.compress(CLEAN.encode())[:-9], r"gzip data is damaged"),
+    ("a,b\nb,Иван\n".encode("cp1251"), r"line 2: .* not utf-8 text.*encoding="),
+    (CLEAN.encode() + "José,Ada,1\n".encode("cp1252"), r"line 6: .* not utf-8 text"),
+    (CLEAN + "a\0,b,1\n", r"line 6: it has a NUL"),
+    ("", r"it has no rows"),
+    ("#a,b\n", r"it has no rows. Pass comment=''"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED, ids=range(len(REFUSED)))
+def test_what_is_broken_or_ambiguous_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        read(content)
+    assert str(caught.value).startswith("read_edges: ") and "edges.csv" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"source": "sorce", "target": 1}, "Did you mean 'source'"),
+        ({"source": 0}, "must be given together"),
+        ({"source": 0, "target": "source"}, "both column 0"),
+        ({"edge_features": [3]}, "the columns are 0 to 2"),
+        ({"edge_features": "weight", "header": False}, "there is no header"),
+        ({"separator": "tab"}, "one character"),
+        ({"decimal": ";"}, "decimal must be"),
+        ({"encoding": "latin-99"}, "no encoding 'latin-99'"),
+        ({"label": "team"}, "needs the path of a node table"),
+    ],
+)
+def test_wrong_options(read, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(CLEAN, **options)
+
+
+def test_what_is_no_file(tmp_path):
+    with pytest.raises(FileNotFoundError, match="there is no file"):
+        data.read_edges(tmp_path / "absent.csv")
+    with pytest.raises(ValueError, match="folder"):
+        data.read_edges(tmp_path)
+    with pytest.raises(TypeError, match="expected the path"):
+        data.read_edges(io.StringIO(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "expected"),
+    [
+        (CLEAN.encode("cp1252"), "Windows-1252, which gives 'Zoë'", EDGES),
+        ("from,to,kind,w\na,b,call,2\n", r"left out \['kind'\]", [("a", "b", 2)]),
+        ("from,to\nAda,ADA\n", "'Ada' and 'ADA' are read as two nodes", [("Ada", "ADA")]),
+        ("from;to\n3000;3,000\n", "read as two nodes", [("3000", "3,000")]),
+    ],
+)
+def test_guesses_are_announced_at_the_callers_line(read, content, message, expected):
+    with pytest.warns(UserWarning, match=message) as caught:
+        assert rows(read(content)) == expected
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_size_limit(read, tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(2**30 + 1)  # all NULs: reading any of it would give another error
+    with pytest.raises(ValueError, match=r"limit of 1,073,741,824 bytes.*max_bytes="):
+        data.read_edges(tmp_path / "huge.csv")
+    with pytest.raises(ValueError, match="limit of 1,000 bytes"):
+        read(gzip.compress(b"1,2\n" * 1000), max_bytes=1000)
+
+
+def test_undirected_adds_only_the_missing_reverses(read):
+    dataset = read("a,b,1\nb,c,2\nc,b,3\nc,c,4\n", undirected=True)
+    assert rows(dataset) == [
+        ("a", "b", 1),
+        ("b", "c", 2),
+        ("c", "b", 3),
+        ("c", "c", 4),
+        ("b", "a", 1),
+    ]
+
+
+def test_files_from_networkx_and_numpy(tmp_path):
+    networkx.write_weighted_edgelist(networkx.les_miserables_graph(), tmp_path / "novel.txt.gz")
+    novel = data.read_edges(tmp_path / "novel.txt.gz", undirected=True)
+    assert novel.name == "novel" and sorted(rows(novel)) == sorted(rows(data.les_miserables()))
+
+    edges = data.karate().graph.to_edge_index()
+    np.savetxt(tmp_path / "club.txt", edges.T.numpy())
+    assert torch.equal(data.read_edges(tmp_path / "club.txt").graph.to_edge_index(), edges)
+
+
+def test_a_long_file_keeps_its_rows_and_line_numbers(read, monkeypatch):
+    monkeypatch.setattr(table, "_CHUNK_CHARACTERS", 300)
+    draw = random.Random(0)
+    edges = [(f"n{draw.randrange(99)}", f"n{draw.randrange(99)}", i / 4) for i in range(3000)]
+    forms = ["{},{},{},x\n", '"{}","{}",{},x\n', '{},{},{},"x\n# y"\n', "\n# z\n{},{},{},x,\n"]
+    lines = [draw.choices(forms, [90, 4, 3, 3])[0].format(*edge) for edge in edges]
+    text = "from,to,w,note\n" + "".join(lines)
+    assert rows(read(text, edge_features="w")) == edges
+    last = text.count("\n") + 1
+    for wrong in ("a,b,oops,x\n", "a,b\n", "a,,1,x\n"):
+        with pytest.raises(ValueError, match=f"line {last}:"):
+            read(text + wrong, edge_features="w")

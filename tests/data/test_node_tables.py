@@ -1,0 +1,107 @@
+"""Node tables, alone and joined to an edge list."""
+
+import pytest
+import torch
+
+from gatlab import data
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CLEAN = "name,age,height,team\nAda,36,1.75,red\nNA,41,1.5,blue\n007,29,2,\nZoë,50,1.25,red\n"
+BODY = CLEAN.split("\n", 1)[1]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="nodes.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+def each_line(template):
+    lines = enumerate(CLEAN.splitlines())
+    return "".join(template.format(*line.split(","), i=i) + "\n" for i, line in lines)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN, {"label": "team"}),
+        (CLEAN, {"label": -1}),
+        (CLEAN.replace("name", "person").replace("team", "Class"), {}),
+        (BODY, {"label": 3}),
+        (CLEAN.replace(",", ";").replace(".", ","), {"label": "team"}),
+        (CLEAN.replace(",", "\t").encode("utf-16"), {"label": "team"}),
+        ("Staff,,,\n\n" + CLEAN.upper()[:21] + BODY, {"label": "team"}),
+        (each_line("{3},{1},{0},{2}"), {"label": "team"}),
+        (each_line("{i},{0},{1},{2},{3}").removeprefix("0"), {"label": "team"}),
+        (CLEAN.removeprefix("name"), {"label": "team"}),
+        (CLEAN.replace("2,\n", "2,?\n"), {"label": "team", "unlabelled": "?"}),
+        (each_line("{1},{0},{2},{3},{1}"), {"node": 1, "label": 3, "features": [0, 2]}),
+    ],
+)
+def test_resaved_tables_read_the_same(write, content, options):
+    people = data.read_nodes(write(content), **options)
+    assert people.names == ["Ada", "NA", "007", "Zoë"]
+    assert people.features.tolist() == [[36, 1.75], [41, 1.5], [29, 2], [50, 1.25]]
+    assert (people.labels.tolist(), people.class_names) == ([1, 0, -1, 1], ["blue", "red"])
+
+
+def test_the_table_numbers_the_nodes_and_adds_isolated_ones(write):
+    people = data.read_edges(write("Zoë Ada\n007 Zoë\n", "e"), nodes=write(CLEAN), label="team")
+    assert people.names == ["Ada", "NA", "007", "Zoë"]
+    assert people.graph.to_edge_index().tolist() == [[3, 2], [0, 3]]
+    assert people.feature_names == ["age", "height"] and people.features.dtype == torch.float32
+    assert people.labels.tolist() == [1, 0, -1, 1]
+
+
+def test_nodes_that_the_table_lacks(write):
+    edges, nodes = write("from,to\nAda,NA\nAda,7\n", "e"), write(CLEAN)
+    with pytest.raises(ValueError, match=r"line 3: '7' is not in the node table.*'007'"):
+        data.read_edges(edges, nodes=nodes, label="team")
+    people = data.read_edges(edges, nodes=nodes, label="team", add_unlisted=True)
+    assert people.names[4:] == ["7"] and people.graph.to_edge_index().tolist() == [[0, 0], [1, 4]]
+    assert people.features[4].tolist() == [0, 0] and people.labels[4] == -1
+
+
+def test_masks_from_a_column(write):
+    nodes = data.read_nodes(write("id,label,split\n1,10,Train\n2,9,valid\n3,9,test\n4,10,\n"))
+    joined = data.read_edges(write("4 1\n", "e"), nodes=nodes)
+    assert (joined.class_names, joined.labels.tolist()) == (["9", "10"], [1, 0, 0, 1])
+    masks = torch.stack([joined.train_mask, joined.val_mask, joined.test_mask])
+    assert torch.equal(masks, torch.eye(3, 4, dtype=torch.bool)) and joined.features is None
+
+
+def test_a_doubtful_label_can_be_a_class(write):
+    nodes = data.read_nodes(write("id,class\na,1\nb,-1\n"), unlabelled=[])
+    assert (nodes.class_names, nodes.labels.tolist()) == (["-1", "1"], [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "NA,1,1,red\n", r"line 6: 'NA' in 'name' is already on line 3"),
+        (CLEAN + "Bo,1,1,NA\n", r"line 6: the label 'NA' could be a class.*unlabelled="),
+        (CLEAN + "Bo,1,1,-1\n", r"line 6: the label '-1' could be a class"),
+        (CLEAN + "Bo,1,1,Red\n", r"line 6: the labels 'red' and 'Red' nearly match"),
+        (CLEAN + "Bo,1,red\n", r"line 6: expected 4 fields"),
+        (CLEAN + "Bo,,1,red\n", r"line 6: '' in 'age' is a missing value"),
+        (CLEAN + ",1,1,red\n", r"line 6: a node's name is empty"),
+        ("id,split,class\na,holdout,x\n", r"line 2: the split is 'holdout'"),
+        ("person,team\nAda,red\nBo,blue\n", r"line 1: the row of 'person' could be a header"),
+        ("gene,0,1,2\np53,5,6,7\n", r"line 1: the row of 'gene' could be a header"),
+    ],
+)
+def test_what_is_broken_or_ambiguous_is_refused(write, content, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        data.read_edges(write("1 2\n", "e"), nodes=write(content), label=-1)
+    assert "nodes.csv" in str(caught.value) and "nodes=read_nodes(" in str(caught.value)
+
+
+def test_text_columns_and_sums_are_announced(write):
+    with pytest.warns(UserWarning, match=r"left out \['team'\]"):
+        assert data.read_nodes(write(CLEAN)).labels is None
+    with pytest.warns(UserWarning, match="'Total' on line 6 is read as a node"):
+        data.read_nodes(write(CLEAN + "Total,156,6.5,\n"), label="team")
