@@ -230,6 +230,7 @@ def test_what_is_no_file(tmp_path):
         (CLEAN.encode("cp1252"), "Windows-1252, which gives 'Zoë'", EDGES),
         ("from,to,kind,w\na,b,call,2\n", r"left out \['kind'\]", [("a", "b", 2)]),
         ("from,to\nAda,ADA\n", "'Ada' and 'ADA' are read as two nodes", [("Ada", "ADA")]),
+        ("1,2\n2,NA\n", "'NA' is read as a node", [("1", "2"), ("2", "NA")]),
         ("from;to\n3000;3,000\n", "read as two nodes", [("3000", "3,000")]),
     ],
 )

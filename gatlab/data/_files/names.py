@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gatlab.data._files.numbers import is_missing
 from gatlab.data._files.table import Chunk, Table
 
 _WHOLE = re.compile(r"([+-]?\d{1,30})([.,]0+)?", re.ASCII)
@@ -100,6 +101,12 @@ class NameReader:
         for name in filter(re.compile("|".join(faults)).search, names):
             message = next(text for pattern, text in faults.items() if re.search(pattern, name))
             raise self.error(name, message.format(name[:60]))
+        words = list(itertools.islice((n for n in names if not n[-1].isdigit()), 2))
+        if len(words) == 1 and is_missing(words[0]) and numeric_order(list({*names} - {*words})):
+            self._table.file.warn(
+                f"{words[0]!r} is read as a node, though all others are numbers. If it stands for "
+                "a missing value, remove its lines."
+            )
         if pair := look_alikes(names):
             self._table.file.warn(
                 f"{pair[0]!r} and {pair[1]!r} are read as two nodes. If they are one, spell them "
