@@ -31,7 +31,8 @@ add_library(gatlab_core STATIC
   cudnn/error.cpp
   cudnn/library.cpp
   cudnn/operations.cpp
-  cudnn/shared_object.cpp)
+  cudnn/shared_object.cpp
+  emulated/rounding.cpp)
 target_include_directories(gatlab_core PUBLIC include)
 find_package(Threads REQUIRED)
 target_link_libraries(gatlab_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
@@ -61,6 +62,7 @@ find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_C NO_EXTRAS
   python/cpu.cpp
   python/cudnn.cpp
+  python/emulated.cpp
   python/module.cpp
   python/types.cpp)
 target_link_libraries(_C PRIVATE gatlab_core)

@@ -11,19 +11,23 @@ K, WIDTH, STEPS = 10, 64, 200
 
 
 class Lookup(torch.nn.Module):
-    """One layer with one head. A query's attribute reaches the output through attention alone."""
+    """One layer with one head. A query's attribute reaches the output through attention alone.
+
+    Unless there is a residual: then a ReLU can combine it with whatever the layer has gathered.
+    """
 
     def __init__(self, conv: type[nn.GATConv | nn.GATv2Conv], residual: bool) -> None:
         super().__init__()
         self.attributes = torch.nn.Parameter(0.3 * torch.randn(K, WIDTH))
         self.values = torch.nn.Parameter(0.3 * torch.randn(K, WIDTH))
         self.layer = conv(WIDTH, WIDTH, add_self_loops=False, residual=residual)
+        self.activation = torch.nn.ReLU() if residual else torch.nn.Identity()
         self.classifier = torch.nn.Linear(WIDTH, K)
 
     def forward(self, batch: data.DictionaryLookup) -> torch.Tensor:
         keys = self.attributes[batch.key_attributes] + self.values[batch.key_values]
         queries = self.attributes[batch.query_attributes]
-        return self.classifier(self.layer((keys, queries), batch.graph))
+        return self.classifier(self.activation(self.layer((keys, queries), batch.graph)))
 
 
 def train(conv: type[nn.GATConv | nn.GATv2Conv], seed: int, residual: bool = False) -> float:

@@ -189,3 +189,13 @@ def cpu_attention_backward(
     saved: CpuSavedState,
     gradients: AttentionGradients,
 ) -> None: ...
+def add_one_at_a_time(
+    *,
+    dtype: DataType,
+    terms: int,
+    targets: int,
+    arrivals: int,
+    num_terms: int,
+    width: int,
+    totals: int,
+) -> None: ...

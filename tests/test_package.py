@@ -48,6 +48,11 @@ def test_a_checkout_without_the_compiled_module_says_what_to_do(tmp_path):
     assert "pip install -e ." in result.stderr
 
 
+def test_subpackages_need_no_import_of_their_own():
+    script = "import gatlab; print(gatlab.nn.GATConv(2, 3), hasattr(gatlab, 'other'))"
+    assert subprocess.check_output([sys.executable, "-c", script]).split()[-1] == b"False"
+
+
 def test_version():
     assert gatlab.__version__ == metadata.version("gatlab")
 

@@ -26,6 +26,7 @@ using ReleaseGil = py::call_guard<py::gil_scoped_release>;
 void bind_types(py::module_& module);
 void bind_cpu(py::module_& module);
 void bind_cudnn(py::module_& module);
+void bind_emulated(py::module_& module);
 
 }  // namespace gatlab::python
 

@@ -7,4 +7,5 @@ PYBIND11_MODULE(_C, module) {
   gatlab::python::bind_types(module);
   gatlab::python::bind_cpu(module);
   gatlab::python::bind_cudnn(module);
+  gatlab::python::bind_emulated(module);
 }

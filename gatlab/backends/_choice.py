@@ -5,13 +5,21 @@ from dataclasses import dataclass
 from gatlab.backends._interface import Backend, BackendError, BackendStatus, Call
 from gatlab.backends.cpu import CpuBackend
 from gatlab.backends.cudnn import CudnnBackend
+from gatlab.backends.emulated import EmulatedBackend
 from gatlab.backends.reference import ReferenceBackend
 from gatlab.backends.triton import TritonBackend
 
-# In the order that `auto` tries them: fastest first. The last takes every call.
+# In the order that `auto` tries them: fastest first. `reference` takes every call, so `auto`
+# never gets to the emulator.
 BACKENDS: dict[str, Backend] = {
     backend.name: backend
-    for backend in (TritonBackend(), CudnnBackend(), CpuBackend(), ReferenceBackend())
+    for backend in (
+        TritonBackend(),
+        CudnnBackend(),
+        CpuBackend(),
+        ReferenceBackend(),
+        EmulatedBackend(),
+    )
 }
 
 

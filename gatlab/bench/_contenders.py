@@ -63,7 +63,7 @@ def known() -> list[str]:
 
 def available(device: torch.device) -> list[str]:
     """The usable backends, and PyG if it is installed."""
-    elsewhere = {"cpu"} if device.type != "cpu" else {"cudnn", "triton"}
+    elsewhere = {"cpu", "emulated"} if device.type != "cpu" else {"cudnn", "triton", "emulated"}
     names = [
         name for name, status in backend_status().items() if status.usable and name not in elsewhere
     ]

@@ -17,7 +17,7 @@ from gatlab.bench._workloads import GraphSpec, Workload, suite
 # A quick step is repeated within its turn, for about this long and at most this often.
 _TURN_MS, _MOST_REPEATS = 200, 40
 # These keep about so many tensors of edges x features at once; the others, about so many of nodes.
-_UNFUSED, _COPIES = ("reference", *_contenders.PYG), 7
+_UNFUSED, _COPIES = ("reference", "emulated", *_contenders.PYG), 7
 
 
 def run(

@@ -1,7 +1,11 @@
 """Argument types that several commands use."""
 
 import argparse
-from typing import TypeAlias
+import dataclasses
+import os
+import shlex
+from pathlib import Path
+from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -10,3 +14,34 @@ def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number of 1 or more, got {text!r}")
     return int(text)
+
+
+def output_file(text: str) -> Path:
+    """Checked now, and not after minutes of measuring."""
+    path = Path(text)
+    if text != "-" and (
+        path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK)
+    ):
+        raise argparse.ArgumentTypeError(
+            f"cannot write {text!r}: name a file in an existing folder"
+        )
+    return path
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--json",
+        nargs="?",
+        type=output_file,
+        const=Path("-"),
+        metavar="FILE",
+        help="write the report as JSON; with no FILE, print it in place of the table",
+    )
+
+
+def publish(report: Any, arguments: argparse.Namespace) -> None:
+    """Prints a report, and writes it as ``--json`` asks, with the command that made it."""
+    report = dataclasses.replace(report, command=shlex.join(["gatlab", *arguments.words]))
+    print(report.to_json() if arguments.json == Path("-") else report)
+    if arguments.json not in (None, Path("-")):
+        arguments.json.write_text(report.to_json() + "\n")

@@ -2,8 +2,6 @@
 
 import argparse
 import dataclasses
-import os
-import shlex
 import sys
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import torch
 from gatlab import bench
 from gatlab.bench._contenders import known
 from gatlab.bench._workloads import DTYPES, GRAPHS, OPS
-from gatlab.cli._arguments import Commands, positive_int
+from gatlab.cli._arguments import Commands, add_json_option, output_file, positive_int, publish
 
 _FRESH = {"no": [False], "yes": [True], "both": [False, True]}
 
@@ -75,14 +73,7 @@ def add_command(commands: Commands) -> None:
         metavar="N",
         help="turns per contender (default: 5)",
     )
-    add(
-        "--json",
-        nargs="?",
-        type=_output,
-        const=Path("-"),
-        metavar="FILE",
-        help="write the report as JSON; with no FILE, print it in place of the table",
-    )
+    add_json_option(parser)
     add("--plot", type=_picture, metavar="FILE", help="draw it, as .png, .svg or .pdf")
     parser.set_defaults(run=_run)
 
@@ -101,22 +92,10 @@ def _device(text: str) -> str:
     return text
 
 
-def _output(text: str) -> Path:
-    """Checked now, and not after minutes of measuring."""
-    path = Path(text)
-    if text != "-" and (
-        path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK)
-    ):
-        raise argparse.ArgumentTypeError(
-            f"cannot write {text!r}: name a file in an existing folder"
-        )
-    return path
-
-
 def _picture(text: str) -> Path:
     if Path(text).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise argparse.ArgumentTypeError(f"expected a .png, .svg or .pdf file, got {text!r}")
-    return _output(text)
+    return output_file(text)
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -141,10 +120,7 @@ def _run(arguments: argparse.Namespace) -> int:
         report = bench.run(
             workloads, device=arguments.device, contenders=arguments.only, trials=arguments.trials
         )
-    report = dataclasses.replace(report, command=shlex.join(["gatlab", *arguments.words]))
-    print(report.to_json() if arguments.json == Path("-") else report)
-    if arguments.json not in (None, Path("-")):
-        arguments.json.write_text(report.to_json() + "\n")
+    publish(report, arguments)
     if arguments.plot is not None:
         from gatlab.viz._benchmark import save_benchmark
 

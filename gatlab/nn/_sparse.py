@@ -61,7 +61,8 @@ class _ProductWithConstant(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, None, None, Tensor]:
         offsets, columns, values = ctx.saved_tensors
         rows = torch.repeat_interleave(offsets.diff(), output_size=len(columns))
-        by_column, order = columns.sort(stable=True)
-        starts = offsets_of_sorted(by_column, ctx.num_columns)
+        # A radix sort takes a pass per byte.
+        by_column, order = (columns.int() if ctx.num_columns < 2**31 else columns).sort(stable=True)
+        starts = offsets_of_sorted(by_column, ctx.num_columns).to(rows.dtype)
         rows, values = (part.index_select(0, order) for part in (rows, values))
         return None, None, None, _product(starts, rows, values, gradient)

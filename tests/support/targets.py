@@ -34,6 +34,7 @@ TARGETS = [
     Target("reference", "cuda", native=False, aggregates=True),
     Target("cpu", "cpu"),
     Target("cudnn", "cuda", aggregates=True, like_cudnn=True),
+    Target("emulated", "cpu", like_cudnn=True),
     Target("triton", "cuda"),
     Target("triton", "cpu"),
 ]
