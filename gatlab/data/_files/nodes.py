@@ -72,7 +72,7 @@ def read_nodes(
         ...     _ = path.write_text("name,age,team\\nAda,36,red\\nBo,41,\\nCy,29,blue\\n")
         ...     people = data.read_nodes(path, label="team")
         >>> people.class_names, people.labels, people.feature_names
-        (['blue', 'red'], tensor([1, -1, 0]), ['age'])
+        (['blue', 'red'], tensor([ 1, -1,  0]), ['age'])
     """
     file = TextFile("read_nodes", path, encoding, max_bytes)
     table = Table(file, separator, comment, as_count("read_nodes", "skip_lines", skip_lines))
