@@ -96,7 +96,7 @@ def sweep(
         degrees: One graph for each, with 8 sources that have so many outgoing edges and
             destinations that have 4 incoming. None stands for a power-law graph of 20,000 edges.
         upstreams: See :class:`Result`.
-        runs: How often each gradient is computed.
+        runs: How often each gradient is computed; at least twice.
         costs: Whether to also time a step per setting, with 4 heads of 64. The emulator never does.
         progress: Whether to show a progress bar.
 
@@ -134,16 +134,15 @@ def sweep(
             problem, exact = solved(degree, setting.op, setting.dtype, upstream)
             first, *others = found = [problem.gradients(setting, backend) for _ in range(runs)]
             errors = zip(*(_distances(run, exact, exact) for run in found), strict=True)
-            spreads = zip(*(_distances(run, first, exact) for run in others or found), strict=True)
+            spreads = zip(*(_distances(run, first, exact) for run in others), strict=True)
             error, spread = Errors(*map(statistics.median, errors)), Errors(*map(max, spreads))
             results.append(Result(setting, degree, upstream, error, spread))
             bar.update()
-        for setting in timed:
-            problem = Problem(
-                graph_of(cost_graph), _COST_SHAPE, setting.op, setting.dtype, "normal"
-            )
-            measured.append(_cost(problem, setting, backend))
-            bar.update()
+        for kind in dict.fromkeys((setting.op, setting.dtype) for setting in timed):
+            rivals = [setting for setting in timed if (setting.op, setting.dtype) == kind]
+            problem = Problem(graph_of(cost_graph), _COST_SHAPE, *kind, "normal")
+            measured += _costs(problem, rivals, backend)
+            bar.update(len(rivals))
     workload = f"{cost_graph.num_nodes:,} nodes, {cost_graph.num_edges:,} edges, 4 heads of 64"
     today, machine = datetime.date.today().isoformat(), _instruments.describe(device)
     return Sweep(backend, results, measured, workload if timed else None, machine, today)
@@ -167,8 +166,8 @@ def _check(
         raise ValueError(f"sweep: degrees must be ints of 1 or more, or None, got {degrees!r}")
     if not upstreams or not set(upstreams) <= set(UPSTREAMS):
         raise ValueError(f"sweep: upstreams must be a list out of {UPSTREAMS}, got {upstreams!r}")
-    if runs < 1:
-        raise ValueError(f"sweep: runs must be 1 or more, got {runs}")
+    if runs < 2:
+        raise ValueError(f"sweep: runs must be 2 or more, to have a spread, got {runs}")
 
 
 def _distances(a: Sequence[Tensor], b: Sequence[Tensor], exact: Sequence[Tensor]) -> list[float]:
@@ -179,8 +178,13 @@ def _distances(a: Sequence[Tensor], b: Sequence[Tensor], exact: Sequence[Tensor]
     return [float(f"{float(ratio.nan_to_num(1e30, 1e30)):.3g}") for ratio in ratios]
 
 
-def _cost(problem: Problem, setting: Setting, backend: str) -> Cost:
-    step, device = functools.partial(problem.gradients, setting, backend), problem.graph.device
-    step()
-    step_ms = statistics.median(_instruments.time_ms(step, device) for _ in range(7))
-    return Cost(setting, round(step_ms, 3), _instruments.peak_bytes(step, device))
+def _costs(problem: Problem, rivals: list[Setting], backend: str) -> list[Cost]:
+    """The settings take turns, so that a busy moment of the machine falls on all of them."""
+    device = problem.graph.device
+    steps = [functools.partial(problem.gradients, setting, backend) for setting in rivals]
+    turns = [[_instruments.time_ms(step, device) for step in steps] for _ in range(8)]
+    medians = (round(statistics.median(times[1:]), 3) for times in zip(*turns, strict=True))
+    return [
+        Cost(setting, step_ms, _instruments.peak_bytes(step, device))
+        for setting, step_ms, step in zip(rivals, medians, steps, strict=True)
+    ]

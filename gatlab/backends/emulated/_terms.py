@@ -48,7 +48,8 @@ class EdgeTerms:
 
     def output(self) -> Tensor:
         heads = self.edges.sum_at_dst(self.attention * self.parts[0])
-        return (heads.flatten(1) if self.options.concat_heads else heads.mean(1)).to(self.dtype)
+        output = heads.flatten(1) if self.options.concat_heads else heads.mean(1)
+        return output.to(self.dtype, copy=True)  # autograd would forbid edits of a view
 
     def gradients(self, grad_output: Tensor, grad_attention: Tensor | None) -> GradientTerms:
         options, g_i = self.options, grad_output[self.destinations]
