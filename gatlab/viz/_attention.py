@@ -1,10 +1,11 @@
 """The node-link view."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PatchCollection
+from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.patches import Circle
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -24,6 +25,7 @@ def draw_attention(
     attention: Tensor | ArrayLike,
     *,
     names: Iterable[object] | None = None,
+    destination_names: Iterable[object] | None = None,
     head: int | None = None,
     focus: int | str | None = None,
     positions: Tensor | ArrayLike | None = None,
@@ -42,6 +44,9 @@ def draw_attention(
         attention: ``[num_heads, num_edges]`` or ``[num_edges]``, by edge id, as
             :func:`~gatlab.mha_gat` returns it.
         names: A label for each node id. By default the ids.
+        destination_names: For destinations that are other nodes than the sources of the same ids.
+            The graph is then drawn as two columns, ``names`` has one entry per source, and
+            ``positions`` lists the sources and then the destinations.
         head: The head to show. By default the mean of all.
         focus: A destination, by id or by name. Only it and the edges into it are drawn: of a
             hub's, the strongest 40.
@@ -60,69 +65,19 @@ def draw_attention(
         >>> ax = viz.draw_attention(graph, [0.2, 0.8], names=["Ada", "Bo", "Cy"])
     """
     _inputs.check_graph(_CALLER, graph)
-    labels = _inputs.as_names(_CALLER, graph, names)
+    sides = _inputs.as_sides(_CALLER, graph, names, destination_names)
     links, caption = _inputs.as_links(_CALLER, graph, attention, head)
-    if vmax is not None and not 0 < vmax < np.inf:
-        raise ValueError(f"{_CALLER}: vmax must be finite and above 0, got {vmax!r}")
-    if focus is not None:
-        focus = _inputs.as_destination(_CALLER, "focus", focus, graph, labels)
-
-    # In a bipartite graph the destinations are discs of their own, numbered after the sources.
-    shift = 0 if graph.num_src_nodes == graph.num_dst_nodes else graph.num_src_nodes
-    links = links._replace(dst=links.dst + shift)
-    title, centre = "", None
-    if focus is None:
-        discs = np.arange(shift + graph.num_dst_nodes)
-    else:
-        links = links.take(links.dst == focus + shift)
-        title = f"Edges into {shorten(labels[focus])}"
-        if len(links.src) > _MOST_SOURCES:
-            title += f": the strongest {_MOST_SOURCES} of {len(links.src):,} sources"
-            links = links.take(slice(-_MOST_SOURCES, None))
-        discs = np.union1d(links.src, [focus + shift])
-        centre = int(np.searchsorted(discs, focus + shift))
-    src, dst = np.searchsorted(discs, links.src), np.searchsorted(discs, links.dst)
-    ids = np.where(discs >= shift, discs - shift, discs)
-
-    if positions is not None:
-        points = _layout.fit(_as_positions(positions, len(labels))[ids])
-    elif centre is not None:
-        points = _layout.star(len(discs), centre)
-    elif len(discs) > _layout.MOST_NODES:
-        raise ValueError(
-            f"{_CALLER}: {len(discs):,} nodes are too many to lay out legibly (at most "
-            f"{_layout.MOST_NODES}). Pass focus= to see one node's edges, or your own positions=."
-        )
-    elif shift:
-        points = _layout.columns(shift, graph.num_dst_nodes)
-    else:
-        points = _layout.spring(len(discs), src, dst)
-
-    crowded = len(discs) > 20
+    _inputs.check_vmax(_CALLER, vmax)
+    view = plan_view(_CALLER, graph, links, sides, focus, positions)
+    crowded = len(view.points) > 20
     ax = canvas(_CALLER, ax, *((10, 8) if crowded else (6.5, 4.5)))
-    radius = min(0.08, 0.18 / np.sqrt(max(len(discs), 1)))
-    largest = links.weight.max(initial=0)
+    largest = view.links.weight.max(initial=0)
     top = vmax or largest or 1.0
-    arrows = draw_arrows(ax, points[src], points[dst], links.weight, radius, top)
-    fills = [ORANGE if i == centre else PALE for i in range(len(discs))]
-    circles = [Circle(point, radius) for point in points]
-    ax.add_collection(
-        PatchCollection(circles, facecolors=fills, edgecolors=INK, lw=0.8, zorder=3, gid="nodes")
-    )
-    rank = np.bincount(src, links.weight, len(discs)).astype(float)
-    if centre is not None:
-        rank[centre] = np.inf
-    order = np.argsort(-rank, kind="stable")[: _layout.MOST_NODES]
-    shown = [labels[i] for i in ids[order]]
-    ax.add_artist(NodeLabels(ax, points[order], shown, radius, 9 if crowded else 11, arrows))
-
-    reach = np.abs(points).max(0, initial=0.6) + 4 * radius + np.array([0.25, 0.02])
-    ax.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]), aspect="equal")
-    ax.set_axis_off()
-    if title:
-        ax.set_title(title, **plain(title))
+    shafts = paint_view(ax, view, top, 9 if crowded else 11)
+    if view.title:
+        ax.set_title(view.title, **plain(view.title))
     ax.figure.colorbar(
-        arrows.shafts,
+        shafts,
         ax=ax,
         shrink=0.6,
         pad=0.01,
@@ -132,21 +87,104 @@ def draw_attention(
     return ax
 
 
-def _as_positions(positions: Tensor | ArrayLike, count: int) -> np.ndarray:
+class View(NamedTuple):
+    """Discs and the links between them, which are numbered by disc."""
+
+    points: np.ndarray
+    labels: list[str]
+    links: _inputs.Links
+    centre: int | None
+    title: str
+
+
+def plan_view(
+    caller: str,
+    graph: CscGraph,
+    links: _inputs.Links,
+    sides: _inputs.Sides,
+    focus: int | str | None,
+    positions: Tensor | ArrayLike | None,
+) -> View:
+    # In a bipartite graph the destinations are discs of their own, numbered after the sources.
+    shift = graph.num_src_nodes if sides.bipartite else 0
+    links = links._replace(dst=links.dst + shift)
+    title, centre = "", None
+    if focus is None:
+        discs = np.arange(shift + graph.num_dst_nodes)
+        if sides.bipartite and sides.sources is sides.destinations:
+            # A destination is on the left as well only if it sends something.
+            discs = discs[(discs >= min(shift, graph.num_dst_nodes)) | np.isin(discs, links.src)]
+    else:
+        focus = _inputs.as_destination(caller, "focus", focus, graph, sides.destinations)
+        links = links.take(links.dst == focus + shift)
+        title = f"Edges into {shorten(sides.destinations[focus])}"
+        if len(links.src) > _MOST_SOURCES:
+            title += f": the strongest {_MOST_SOURCES} of {len(links.src):,} sources"
+            links = links.take(slice(-_MOST_SOURCES, None))
+        discs = np.union1d(links.src, [focus + shift])
+        centre = int(np.searchsorted(discs, focus + shift))
+    src, dst = np.searchsorted(discs, links.src), np.searchsorted(discs, links.dst)
+
+    if positions is not None:
+        shared = sides.sources is sides.destinations
+        rows = np.where(discs >= shift, discs - shift, discs) if shared else discs
+        count = len(sides.sources) + (0 if shared else len(sides.destinations))
+        points = _layout.fit(_as_positions(caller, positions, count)[rows])
+    elif centre is not None:
+        points = _layout.star(len(discs), centre)
+    elif len(discs) > _layout.MOST_NODES:
+        raise ValueError(
+            f"{caller}: {len(discs):,} nodes are too many to lay out legibly (at most "
+            f"{_layout.MOST_NODES}). Pass focus= to see one node's edges, or your own positions=."
+        )
+    elif sides.bipartite:
+        points = _layout.columns(len(discs) - graph.num_dst_nodes, graph.num_dst_nodes)
+    else:
+        points = _layout.spring(len(discs), src, dst)
+    labels = [sides.sources[i] if i < shift else sides.destinations[i - shift] for i in discs]
+    return View(points, labels, links._replace(src=src, dst=dst), centre, title)
+
+
+def paint_view(ax: Axes, view: View, top: float, font_size: float) -> LineCollection:
+    """Returns the arrows' shafts, for a colour bar."""
+    points, labels, links, centre, _ = view
+    radius = min(0.08, 0.18 / np.sqrt(max(len(points), 1)))
+    arrows = draw_arrows(ax, points[links.src], points[links.dst], links.weight, radius, top)
+    fills = [ORANGE if i == centre else PALE for i in range(len(points))]
+    circles = [Circle(point, radius) for point in points]
+    ax.add_collection(
+        PatchCollection(circles, facecolors=fills, edgecolors=INK, lw=0.8, zorder=3, gid="nodes")
+    )
+    rank = np.bincount(links.src, links.weight, len(points)).astype(float)
+    if centre is not None:
+        rank[centre] = np.inf
+    order = np.argsort(-rank, kind="stable")[: _layout.MOST_NODES]
+    shown = [labels[i] for i in order]
+    ax.add_artist(NodeLabels(ax, points[order], shown, radius, font_size, arrows))
+
+    # Long names need room beside the outermost discs.
+    room = np.clip(0.035 * max(map(len, shown), default=0), 0.05, 0.5)
+    reach = np.abs(points).max(0, initial=0.6) + 4 * radius + np.array([room, 0.02])
+    ax.set(xlim=(-reach[0], reach[0]), ylim=(-reach[1], reach[1]), aspect="equal")
+    ax.set_axis_off()
+    return arrows.shafts
+
+
+def _as_positions(caller: str, positions: Tensor | ArrayLike, count: int) -> np.ndarray:
     if isinstance(positions, dict):
         raise TypeError(
-            f"{_CALLER}: positions must be an array in the order of the node ids, got a dict. "
+            f"{caller}: positions must be an array in the order of the node ids, got a dict. "
             "For a NetworkX layout, pass [layout[node] for node in nx_graph]."
         )
-    points = _inputs.as_array(_CALLER, "positions", positions)
+    points = _inputs.as_array(caller, "positions", positions)
     if points.shape != (count, 2):
         raise ValueError(
-            f"{_CALLER}: positions must have shape [{count}, 2], one row per node, "
+            f"{caller}: positions must have shape [{count}, 2], one row per node, "
             f"got {list(points.shape)}"
         )
     if not np.isfinite(points).all():
         node = np.argwhere(~np.isfinite(points))[0, 0]
         raise ValueError(
-            f"{_CALLER}: positions must be finite, but node {node} is at {points[node]}"
+            f"{caller}: positions must be finite, but node {node} is at {points[node]}"
         )
     return points

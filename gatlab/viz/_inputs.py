@@ -10,6 +10,16 @@ import torch
 
 from gatlab.graph import CscGraph
 
+_MOST_AT_A_GLANCE = 12
+
+
+class Sides(NamedTuple):
+    """The labels of sources and of destinations, by id: one list where they share their ids."""
+
+    sources: list[str]
+    destinations: list[str]
+    bipartite: bool
+
 
 class Links(NamedTuple):
     """The distinct (source, destination) pairs, weakest first, with duplicates added up."""
@@ -29,6 +39,11 @@ def check_graph(caller: str, graph: Any) -> None:
             f"{caller}: graph must be a gatlab.CscGraph, got {type(graph).__name__}. "
             "Build one with CscGraph.from_edge_index, from_networkx or from_scipy."
         )
+
+
+def check_vmax(caller: str, vmax: float | None) -> None:
+    if vmax is not None and not 0 < vmax < np.inf:
+        raise ValueError(f"{caller}: vmax must be finite and above 0, got {vmax!r}")
 
 
 def as_index(caller: str, what: str, value: Any, count: int) -> int:
@@ -53,24 +68,62 @@ def as_array(caller: str, what: str, value: Any) -> np.ndarray:
         ) from None
 
 
+def as_list(caller: str, what: str, values: Any, count: int, per: str) -> list[Any]:
+    # A NetworkX node view is a mapping too, but its keys are the names, in order.
+    if isinstance(values, str | dict | set) or not isinstance(values, Iterable):
+        cure = f" Pass [{what}[i] for i in range(len({what}))]." * isinstance(values, Mapping)
+        raise TypeError(
+            f"{caller}: {what} must be a list in the order of the node ids, "
+            f"got {type(values).__name__}.{cure}"
+        )
+    entries = list(values.tolist() if isinstance(values, torch.Tensor | np.ndarray) else values)
+    if len(entries) != count:
+        raise ValueError(
+            f"{caller}: {what} has {len(entries)} entries, but the graph has {count} {per}s. "
+            f"Give one per {per} id."
+        )
+    return entries
+
+
 def as_names(caller: str, graph: CscGraph, names: Iterable[object] | None) -> list[str]:
     count = max(graph.num_src_nodes, graph.num_dst_nodes)
-    if names is None:
-        names = range(count)
-    # A NetworkX node view is a mapping too, but its keys are the names, in order.
-    if isinstance(names, str | dict | set) or not isinstance(names, Iterable):
-        cure = " Pass [names[i] for i in range(len(names))]." if isinstance(names, Mapping) else ""
-        raise TypeError(
-            f"{caller}: names must be a list in the order of the node ids, "
-            f"got {type(names).__name__}.{cure}"
-        )
-    labels = [str(name) for name in (names.tolist() if isinstance(names, torch.Tensor) else names)]
-    if len(labels) != count:
-        raise ValueError(
-            f"{caller}: names has {len(labels)} entries, but the graph has {count} nodes. "
-            "Give one name per node id."
-        )
-    return labels
+    return _labels(caller, "names", names, count, "node")
+
+
+def as_sides(
+    caller: str,
+    graph: CscGraph,
+    names: Iterable[object] | None,
+    destination_names: Iterable[object] | None,
+) -> Sides:
+    if destination_names is None:
+        labels = as_names(caller, graph, names)
+        return Sides(labels, labels, graph.num_src_nodes != graph.num_dst_nodes)
+    return Sides(
+        _labels(caller, "names", names, graph.num_src_nodes, "source"),
+        _labels(caller, "destination_names", destination_names, graph.num_dst_nodes, "destination"),
+        True,
+    )
+
+
+def _labels(caller: str, what: str, names: Any, count: int, per: str) -> list[str]:
+    given = range(count) if names is None else as_list(caller, what, names, count, per)
+    return [str(name) for name in given]
+
+
+def edge_ids(graph: CscGraph) -> np.ndarray:
+    """The edge id at each CSC position, also of a graph that has no map."""
+    ids = graph.map_csc_to_coo
+    return np.arange(graph.num_edges) if ids is None else ids.cpu().numpy()
+
+
+def as_start(caller: str, node: int | str | None, graph: CscGraph, names: list[str]) -> int:
+    """The destination to show first. By default the busiest whose edges can be taken in at once."""
+    if node is not None:
+        return as_destination(caller, "node", node, graph, names)
+    degrees = graph.offsets.diff().cpu().numpy()
+    modest = np.where(degrees <= _MOST_AT_A_GLANCE, degrees, 0)
+    return int((modest if modest.max() > 2 else degrees).argmax())
 
 
 def as_destination(
@@ -89,8 +142,8 @@ def as_destination(
     return ids[0]
 
 
-def as_links(caller: str, graph: CscGraph, attention: Any, head: int | None) -> tuple[Links, str]:
-    """Returns the links, and a caption that says which heads their weights come from."""
+def as_heads(caller: str, graph: CscGraph, attention: Any) -> np.ndarray:
+    """Returns the weights as ``[heads, edges]``."""
     if isinstance(attention, tuple) and any(getattr(part, "ndim", 0) == 2 for part in attention):
         raise TypeError(
             f"{caller}: attention is a tuple. Unpack the operation's result first: "
@@ -112,6 +165,12 @@ def as_links(caller: str, graph: CscGraph, attention: Any, head: int | None) -> 
             f"{caller}: attention must be finite and not negative, but head {h} gives edge {e} "
             f"{values[h, e]:g}. Pass weights after the softmax, from a model that has not diverged."
         )
+    return values
+
+
+def as_links(caller: str, graph: CscGraph, attention: Any, head: int | None) -> tuple[Links, str]:
+    """Returns the links, and a caption that says which heads their weights come from."""
+    values = as_heads(caller, graph, attention)
     if head is not None:
         head = as_index(caller, "head", head, len(values))
         weights, caption = values[head], f"attention, head {head}"

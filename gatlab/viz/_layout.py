@@ -13,6 +13,11 @@ def spring(count: int, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
     graph = nx.empty_graph(count)
     graph.add_edges_from((u, v) for u, v in np.column_stack([src, dst]).tolist() if u != v)
     points = fit(np.array(list(nx.spring_layout(graph, seed=0, iterations=100).values())))
+    # Slides and screens are wide, so the longest extent goes across.
+    xx, xy, _, yy = np.cov(points.T).flat
+    angle = np.arctan2(2 * xy, xx - yy) / 2
+    cos, sin = np.cos(angle), np.sin(angle)
+    points = fit(points @ np.array([[cos, -sin], [sin, cos]]))
     # Springs crush cliques into dots. Push apart what is too close for an arrow to show.
     gap = 1.7 / np.sqrt(count)
     for _ in range(60):
@@ -22,9 +27,13 @@ def spring(count: int, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
     return fit(points)
 
 
+def ring(count: int) -> np.ndarray:
+    angle = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return np.column_stack([np.sin(angle), np.cos(angle)])
+
+
 def star(count: int, centre: int) -> np.ndarray:
-    angle = np.linspace(0, 2 * np.pi, count - 1, endpoint=False)
-    return np.insert(np.column_stack([np.sin(angle), np.cos(angle)]), centre, 0, axis=0)
+    return np.insert(ring(count - 1), centre, 0, axis=0)
 
 
 def columns(left: int, right: int) -> np.ndarray:

@@ -31,6 +31,29 @@ def canvas(caller: str, ax: Axes | None, width: float, height: float) -> Axes:
     return ax
 
 
+def panels(
+    caller: str, ax: Any, count: int, columns: int, width: float, height: float
+) -> list[Axes]:
+    """``count`` axes: the given ones, or a grid in place of one, or a new figure's."""
+    if ax is not None and not isinstance(ax, Axes):
+        given = list(np.asarray(ax, dtype=object).flat)
+        if len(given) != count or not all(isinstance(each, Axes) for each in given):
+            raise ValueError(
+                f"{caller}: ax must be one matplotlib Axes to divide, or {count} of them, "
+                f"got {len(given)} of type {type(given[0] if given else ax).__name__}"
+            )
+        return given
+    rows = -(-count // columns)
+    ax = canvas(caller, ax, width * columns + 1, height * rows + 0.4)
+    if count == 1:
+        return [ax]
+    if (place := ax.get_subplotspec()) is None:
+        raise ValueError(f"{caller}: only a subplot can be divided. Pass {count} axes instead.")
+    figure, grid = ax.figure, place.subgridspec(rows, columns)
+    ax.remove()
+    return [figure.add_subplot(grid[i]) for i in range(count)]
+
+
 def shorten(name: str, limit: int = _LONGEST_NAME) -> str:
     """One line of bounded length, so that a long name cannot squeeze the plot away."""
     name = "".join(c if c >= " " else " " for c in name)

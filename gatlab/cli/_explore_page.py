@@ -1,0 +1,104 @@
+"""The page of ``gatlab explore``: a model is trained, and its attention captured on the way."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from gatlab import nn, viz
+from gatlab.cli._explore_tasks import LinkPrediction, NodeClassification
+from gatlab.data import Dataset
+from gatlab.nn._sparse import as_rows
+from gatlab.viz import _inputs
+from gatlab.viz._attention_explorer import MOST_VALUES
+from gatlab.viz._explorer import save_page
+
+_HEADS = 4
+_VALUES_PER_PAGE = 780_000  # 4.2 MB
+_MOST_SNAPSHOTS = 21
+
+
+def write_page(
+    dataset: Dataset, output: Path, *, model: str, epochs: int, seed: int, start: str | None
+) -> str:
+    """Returns the page's account of what was trained, and how well it did."""
+    graph = dataset.graph
+    if not graph.num_edges:
+        raise ValueError(f"{dataset.name} has no edges. Give a file with one edge per row.")
+    values = (_HEADS + 1) * (graph.num_edges + dataset.num_nodes)
+    if 2 * values > MOST_VALUES:
+        raise ValueError(
+            f"{dataset.name} is too large for one page: it has {graph.num_edges:,} edges and "
+            f"{dataset.num_nodes:,} nodes, and {MOST_VALUES // (2 * _HEADS + 2):,} together is the "
+            "most. Give a part of it."
+        )
+    names = _inputs.as_names("explore", graph, dataset.names)
+    if start is not None and start not in names:
+        raise ValueError(f"--start: no node is named {start!r}. The first is named {names[0]!r}.")
+    node = _inputs.as_start("explore", start, graph, names)
+
+    count = min(max(_VALUES_PER_PAGE // values, 2), _MOST_SNAPSHOTS)
+    # Closer together at the start, where attention changes fastest.
+    moments = {round(epochs * (i / (count - 1)) ** 1.5) for i in range(count)}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        labelled = dataset.labels is not None
+        task = NodeClassification(dataset, seed) if labelled else LinkPrediction(dataset)
+        snapshots, result = _train(dataset, task, model == "gatv2", moments)
+
+    summary = (
+        f"{dataset.num_nodes:,} nodes and {graph.num_edges:,} edges. A two-layer "
+        f"{'GATv2' if model == 'gatv2' else 'GAT'}, which gives each node a self-loop, was trained "
+        f"here for {epochs:,} epoch{'s' * (epochs > 1)} to {task.goal}. {result}"
+    )
+    explorers = [
+        viz.explore_attention(snapshots, names=names, classes=_classes(dataset), node=node),
+        viz.explore_csc(graph, names=names, node=node),
+    ]
+    save_page(output, dataset.name, explorers, summary)
+    return summary
+
+
+def _train(
+    dataset: Dataset, task: NodeClassification | LinkPrediction, v2: bool, moments: set[int]
+) -> tuple[dict[int, list[nn.CapturedAttention]], str]:
+    features = _features(dataset)
+    model = nn.GATModel(features.shape[1], task.width, heads=_HEADS, dropout=0.1, v2=v2)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    snapshots = {}
+
+    def capture(epoch: int) -> None:
+        with torch.no_grad(), nn.capture_attention(model.eval()) as snapshots[epoch]:
+            model(features, dataset.graph)
+
+    capture(0)
+    for epoch in tqdm(range(1, max(moments) + 1), "Training", leave=False, unit="epoch"):
+        optimizer.zero_grad()
+        loss = task.loss(model.train()(features, task.graph))
+        if not loss.isfinite():
+            raise FloatingPointError(
+                f"the loss is {loss.item()} in epoch {epoch}. Look for extreme features."
+            )
+        loss.backward()
+        optimizer.step()
+        if epoch in moments:
+            capture(epoch)
+    with torch.no_grad():
+        return snapshots, task.result(model.eval()(features, task.graph))
+
+
+def _features(dataset: Dataset) -> Tensor:
+    """Without features of its own, each node gets its one-hot id."""
+    if dataset.features is not None and dataset.num_features:
+        return dataset.features
+    ids = torch.arange(dataset.num_nodes)
+    ones = torch.ones(len(ids))
+    return as_rows(torch.sparse_coo_tensor(ids.expand(2, -1), ones, check_invariants=True))
+
+
+def _classes(dataset: Dataset) -> list[str | None] | None:
+    if dataset.labels is None:
+        return None
+    names = dataset.class_names or [f"class {label}" for label in range(dataset.num_classes)]
+    return [names[label] if label >= 0 else None for label in dataset.labels.tolist()]

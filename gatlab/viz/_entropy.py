@@ -1,0 +1,88 @@
+"""How far attention is from a plain mean."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullLocator
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from gatlab.graph import CscGraph
+from gatlab.viz import _inputs
+from gatlab.viz._style import BLUE, GREY, INK, ORANGE, PALE, canvas
+
+_CALLER = "draw_entropy"
+
+
+def draw_entropy(
+    graph: CscGraph,
+    attention: Tensor | ArrayLike,
+    *,
+    head: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draws the entropy of each destination's attention against its number of edges.
+
+    Uniform attention over ``d`` edges has ``log2(d)`` bits, the most there can be; all weight on
+    one edge has none. Duplicate edges count separately. Each destination's weights are scaled to
+    sum to 1 first, and one without any weight is left out.
+
+    Args:
+        graph: The edges.
+        attention: ``[num_heads, num_edges]`` or ``[num_edges]``, by edge id.
+        head: The head to show. By default each has its own dots: a mean of sharp heads would look
+            uniform.
+        ax: Where to draw. By default a new figure.
+
+    Returns:
+        The axes drawn on.
+
+    Example:
+        >>> from gatlab import viz
+        >>> graph = gatlab.CscGraph.from_edge_index([[1, 2], [0, 0]])
+        >>> viz.draw_entropy(graph, [0.5, 0.5]).get_title()
+        'Entropy is 100.0% of uniform, on average'
+    """
+    _inputs.check_graph(_CALLER, graph)
+    values = _inputs.as_heads(_CALLER, graph, attention)
+    label = "a destination" if len(values) == 1 else f"a destination in one of {len(values)} heads"
+    if head is not None:
+        head = _inputs.as_index(_CALLER, "head", head, len(values))
+        values, label = values[[head]], f"a destination in head {head}"
+    dst = graph.to_edge_index()[1].cpu().numpy()
+    degree, bits = np.concatenate([_entropies(dst, weights) for weights in values], axis=1)
+
+    ax = canvas(_CALLER, ax, 6.8, 4.5)
+    if not len(degree):
+        note = "No edge has any attention."
+        ax.text(0.5, 0.5, note, ha="center", va="center", color=GREY, transform=ax.transAxes)
+        ax.set_axis_off()
+        return ax
+    ends = np.array([1, max(degree.max(), 2) * 1.15])
+    ax.fill_between(ends, np.log2(ends), color=PALE, zorder=0)
+    ax.plot(ends, np.log2(ends), color=ORANGE, lw=2.5, label="uniform: a plain mean", gid="uniform")
+    many = len(degree) > 2000
+    ax.scatter(
+        degree, bits, s=12 if many else 26, color=BLUE, alpha=0.2 if many else 0.5, linewidths=0,
+        label=label, rasterized=many, zorder=3, gid="entropy",
+    )  # fmt: skip
+    ax.axhline(0, color=INK, lw=1, ls=":", label="all on one edge")
+    if (choosing := degree > 1).any():
+        share = (bits[choosing] / np.log2(degree[choosing])).mean()
+        ax.set_title(f"Entropy is {share:.1%} of uniform, on average")
+    ax.set_xscale("log", base=2)
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.set(xlabel="edges into the destination", ylabel="entropy of its attention, bits")
+    for handle in ax.legend(loc="upper left", frameon=False).legend_handles:
+        if handle is not None:
+            handle.set_alpha(1)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _entropies(dst: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Two rows: the degree and the entropy of each destination that has any weight."""
+    totals = np.bincount(dst, weights)
+    shares = weights / np.where(totals > 0, totals, 1)[dst]
+    bits = np.bincount(dst, -shares * np.log2(np.where(shares > 0, shares, 1)))
+    return np.stack([np.bincount(dst), bits])[:, totals > 0]
