@@ -78,11 +78,9 @@ class AggregationInputs(NamedTuple):
     edge: Tensor | None
     concat: Tensor | None
 
-    @property
     def widths(self) -> list[int]:
         return [0 if part is None else part.shape[1] for part in self]
 
-    @property
     def any(self) -> Tensor:
         """One of the tensors; all have its dtype and device."""
         return next(part for part in self if part is not None)

@@ -145,7 +145,7 @@ class NeighborSampler:
 
     def _sample(self, output_nodes: Tensor, generator: torch.Generator) -> Batch:
         # The public arrays are copies, which would double the memory that a large graph takes.
-        offsets, indices, csc_to_coo, _ = self._graph._topology
+        offsets, indices, csc_to_coo, _ = self._graph._topology.fields()
         blocks, edge_ids, nodes = [], [], output_nodes
         for fanout in reversed(self._fanouts):
             block_offsets, positions = _draw_edges(offsets, nodes, fanout, generator)

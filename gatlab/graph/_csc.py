@@ -81,7 +81,9 @@ class CscGraph:
                 _checks.as_vector("csc_rev_offsets", csc_rev_offsets, offsets.device),
                 _checks.as_vector("map_rev_to_coo", map_rev_to_coo, offsets.device),
             )
-            _checks.check_reverse(topology._replace(indices=indices.long()), reverse)
+            _checks.check_reverse(
+                Topology(offsets, indices.long(), map_csc_to_coo, num_src), reverse
+            )
         self._adopt(topology, reverse, indices.dtype, map_csc_to_coo is not None, offsets.device)
 
     def _adopt(
@@ -98,7 +100,7 @@ class CscGraph:
         def own(array: Tensor) -> Tensor:
             return torch.empty(len(array), dtype=narrow, device=device).copy_(array)
 
-        offsets, indices, edge_ids, num_src = topology
+        offsets, indices, edge_ids, num_src = topology.fields()
         # Inference tensors could not be saved for a later backward pass.
         with torch.inference_mode(False):
             edge_ids = None if edge_ids is None else own(edge_ids)

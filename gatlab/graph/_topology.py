@@ -3,6 +3,7 @@
 import sys
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -39,13 +40,18 @@ class _Kept(NamedTuple):
 _KEPT: dict[int, dict[str, _Kept]] = {}
 
 
-class Topology(NamedTuple):
+# No NamedTuple, whose properties the compiler of torch 2.10 cannot follow.
+@dataclass(eq=False, slots=True)
+class Topology:
     """The private arrays of a ``CscGraph``. Nothing here waits for the GPU."""
 
     offsets: Tensor
     indices: Tensor
     edge_ids: Tensor | None  # `map_csc_to_coo`; None where it would be the identity
     num_src: int
+
+    def fields(self) -> tuple[Tensor, Tensor, Tensor | None, int]:
+        return self.offsets, self.indices, self.edge_ids, self.num_src
 
     @property
     def num_dst(self) -> int:

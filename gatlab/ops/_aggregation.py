@@ -69,10 +69,10 @@ def check_aggregation(
         optional("edge_features", edge_features, graph.num_edges, "edge"),
         optional("concat_features", concat_features, graph.num_dst_nodes, "destination node"),
     )
-    node_dim, edge_dim, _ = inputs.widths
+    node_dim, edge_dim, _ = inputs.widths()
     if node_dim + edge_dim == 0:
         raise ValueError(
             "agg_simple: nothing to reduce. Give node_features or edge_features of width 1 or more."
         )
-    dtype, degree = inputs.any.dtype, graph.max_in_degree
+    dtype, degree = inputs.any().dtype, graph.max_in_degree
     return inputs, Call(graph.device, dtype, graph.num_edges, degree, node_dim, edge_dim, None)

@@ -12,7 +12,7 @@ from gatlab.ops._registration import TOPOLOGY_SCHEMA, refuse_second_derivative
 
 
 def cudnn_aggregation(topology: Topology, inputs: AggregationInputs, aggr: str) -> Tensor:
-    return torch.ops.gatlab.aggregation(*topology, *inputs, aggr)[0]
+    return torch.ops.gatlab.aggregation(*topology.fields(), *inputs, aggr)[0]
 
 
 def _unpack(call: tuple[Any, ...]) -> tuple[Topology, AggregationInputs, str]:
@@ -45,8 +45,8 @@ _backward.register_fake(lambda *call: kernels.zero_gradients(Topology(*call[:4])
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
     topology, features, ctx.aggr = _unpack(inputs)
-    ctx.save_for_backward(*topology[:3], output[1])
-    ctx.num_src, ctx.widths = topology.num_src, features.widths
+    ctx.save_for_backward(*topology.fields()[:3], output[1])
+    ctx.num_src, ctx.widths = topology.num_src, features.widths()
     ctx.given = [part is not None for part in features]
 
 

@@ -33,7 +33,7 @@ def native_attention(
 ) -> tuple[Tensor, Tensor]:
     """Returns the output and the attention, which is meaningless unless it was asked for."""
     if _is_watched(inputs.src):
-        return torch.ops.gatlab.attention(*topology, *inputs, backend, *options)[:2]
+        return torch.ops.gatlab.attention(*topology.fields(), *inputs, backend, *options)[:2]
     return _apply_eagerly((backend, topology, options), *inputs)
 
 
@@ -130,7 +130,7 @@ def _differentiate(
     if not (torch.is_grad_enabled() or _is_watched(grad_output)):
         return _backward(backend, topology, inputs, options, saved, grad_output, grad_attention)
     gradients = torch.ops.gatlab.attention_backward(
-        grad_output, grad_attention, *saved, *topology, *inputs, backend, *options
+        grad_output, grad_attention, *saved, *topology.fields(), *inputs, backend, *options
     )
     return tuple(None if x is None else grad for x, grad in zip(inputs[:4], gradients, strict=True))
 
@@ -207,7 +207,7 @@ def _setup_op(ctx: Any, inputs: tuple[Any, ...], output: _Four) -> None:
 
 
 def _differentiate_op(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-    before, after = len(Topology._fields), 2 + len(AttentionOptions._fields)
+    before, after = len(Topology.__slots__), 2 + len(AttentionOptions._fields)
     return (None,) * before + tuple(_differentiate(ctx, *upstream[:2])) + (None,) * after
 
 

@@ -64,10 +64,10 @@ def settings(ops: Iterable[str] = OPS, dtypes: Iterable[str] = DTYPES) -> list[S
         ops: See :class:`Setting`.
         dtypes: See :class:`Setting`.
     """
-    names = ([values] if isinstance(values, str) else values for values in (ops, dtypes))
+    ops, dtypes = ([names] if isinstance(names, str) else names for names in (ops, dtypes))
     return [
         Setting(op, dtype, flags, deterministic)
-        for op, dtype, deterministic, flags in itertools.product(*names, (False, True), FLAGS)
+        for op, dtype, deterministic, flags in itertools.product(ops, dtypes, (False, True), FLAGS)
         if flags == "none" or (dtype != "float32" and (op, flags) != ("gat_v2", "weights"))
     ]
 

@@ -39,7 +39,7 @@ X, ones = torch.ones(3, 4), torch.ones
         ({"activation": "gelu"}, ValueError, "'leaky_relu', got 'gelu'"),
         ({"activation_alpha": float("nan")}, ValueError, "finite"),
         ({"high_precision_dgrad": True}, ValueError, "needs high_precision_wgrad=True"),
-        ({"backend": "cuda"}, ValueError, "'reference', got 'cuda'"),
+        ({"backend": "cuda"}, ValueError, "'emulated', got 'cuda'"),
         ({"backend": "cudnn"}, gatlab.BackendError, "the tensors are on cpu"),
     ],
 )

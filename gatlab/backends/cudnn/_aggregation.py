@@ -19,17 +19,17 @@ def allocate_results(
     topology: Topology, inputs: AggregationInputs, aggr: str
 ) -> tuple[Tensor, Tensor]:
     """The output, and the record of which edge won each maximum or minimum."""
-    widths = inputs.widths
+    widths = inputs.widths()
     recorded = widths[0] + widths[1] if aggr in ("max", "min") else 0
     return (
-        inputs.any.new_empty(topology.num_dst, sum(widths)),
-        inputs.any.new_empty(topology.num_dst, recorded, dtype=topology.indices.dtype),
+        inputs.any().new_empty(topology.num_dst, sum(widths)),
+        inputs.any().new_empty(topology.num_dst, recorded, dtype=topology.indices.dtype),
     )
 
 
 def forward(topology: Topology, inputs: AggregationInputs, aggr: str) -> tuple[Tensor, Tensor]:
     output, winners = allocate_results(topology, inputs, aggr)
-    widths = inputs.widths
+    widths = inputs.widths()
     node, edge, concat = map(dense_or_none, inputs)
     if topology.num_edges == 0:  # cuDNN refuses this
         output.zero_()

@@ -51,7 +51,7 @@ def attention(
 
 
 def aggregation(topology: Topology, inputs: AggregationInputs, aggr: str) -> Tensor:
-    dtype = inputs.any.dtype
+    dtype = inputs.any().dtype
     edges = _edges(topology, deterministic=False)
     parts = []
     if inputs.node is not None:

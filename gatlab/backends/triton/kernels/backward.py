@@ -40,6 +40,7 @@ from gatlab.backends.triton.kernels.tiles import (
     heads_of,
     ids_of,
     load_rows,
+    longest,
     open_tile,
     store_rows,
     zeros,
@@ -156,7 +157,7 @@ def backward_by_destination(
 
     sum_a, a_grad = zeros(1, C), zeros(1, C)
     a_slope, a_grad_slope = zeros(C.term_width, C), zeros(C.term_width, C)
-    for step in range(0, tl.max(tile.length), C.unroll):
+    for step in range(0, longest(tile), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             x_j = load_rows(x.src, edges.neighbour, edges.valid, tile.features)
@@ -193,7 +194,7 @@ def join_destinations(
     terms = tile.features if C.v2 else tile.heads
     sum_a, a_grad = zeros(1, C), zeros(1, C)
     a_slope, a_grad_slope = zeros(C.term_width, C), zeros(C.term_width, C)
-    for step in range(0, tl.max(tile.length), PIECES_AT_ONCE):
+    for step in range(0, longest(tile), PIECES_AT_ONCE):
         for k in tl.static_range(PIECES_AT_ONCE):
             piece, valid = tile.begin + step + k, step + k < tile.length
             sum_a += load_rows(pieces.a, piece, valid, tile.heads)
@@ -240,7 +241,7 @@ def backward_by_source(
 
     grad_message, sum_grad_z = zeros(C.tile_width, C), zeros(C.term_width, C)
     grad_w = zeros(C.tile_edge_width if x.edge is not None else C.tile_width, C)
-    for step in range(0, tl.max(tile.length), C.unroll):
+    for step in range(0, longest(tile), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             g_i = load_upstream(upstream, edges.neighbour, edges.valid, tile, C)
@@ -287,7 +288,7 @@ def join_sources(
 ) -> None:
     tile = open_tile(hubs, C)
     grad = zeros(C.tile_width, C)
-    for step in range(0, tl.max(tile.length), PIECES_AT_ONCE):
+    for step in range(0, longest(tile), PIECES_AT_ONCE):
         for k in tl.static_range(PIECES_AT_ONCE):
             grad += load_rows(pieces, tile.begin + step + k, step + k < tile.length, tile.features)
     finish_source(grad_src, grad, carry, num_dst, tile)

@@ -22,6 +22,7 @@ from gatlab.backends.triton.kernels.tiles import (
     exp,
     ids_of,
     load_rows,
+    longest,
     open_tile,
     store_rows,
     zeros,
@@ -72,7 +73,7 @@ def forward(
     own_term = term(load_rows(x.dst, tile.node, tile.length > 0, tile.features), w.dst, C)
 
     largest, total, sum_x = zeros(1, C) + LOWEST, zeros(1, C), zeros(C.tile_width, C)
-    for step in range(0, tl.max(tile.length), C.unroll):
+    for step in range(0, longest(tile), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             x_j = load_rows(x.src, edges.neighbour, edges.valid, tile.features)
@@ -92,7 +93,7 @@ def join_forward(hubs: tl.tensor, results: Results, pieces: Results, C: tl.const
     """A hub attends to its pieces: their outputs are the features, their log totals the logits."""
     tile = open_tile(hubs, C)
     largest, total, sum_x = zeros(1, C) + LOWEST, zeros(1, C), zeros(C.tile_width, C)
-    for step in range(0, tl.max(tile.length), PIECES_AT_ONCE):
+    for step in range(0, longest(tile), PIECES_AT_ONCE):
         for k in tl.static_range(PIECES_AT_ONCE):
             piece, valid = tile.begin + step + k, step + k < tile.length
             logit = load_rows(pieces.log_totals, piece, valid, tile.heads)
@@ -118,7 +119,7 @@ def write_attention(
     w = load_weights(x, tile, C)
     own_term = term(load_rows(x.dst, tile.node, tile.length > 0, tile.features), w.dst, C)
     log_total = load_rows(log_totals, tile.node, tile.length > 0, tile.heads)
-    for step in range(0, tl.max(tile.length), C.unroll):
+    for step in range(0, longest(tile), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             x_j = load_rows(x.src, edges.neighbour, edges.valid, tile.features)

@@ -64,6 +64,19 @@ def open_tile(tasks: tl.tensor, C: tl.constexpr) -> Tile:
     return Tile(task, tl.load(entry), tl.load(entry + 1), tl.load(entry + 2), heads, features)
 
 
+if triton.knobs.runtime.interpret:
+
+    def longest(tile: Tile) -> int:
+        """Triton 3.6's interpreter cannot loop up to a tensor under NumPy 2.4."""
+        return int(tile.length.handle.data.max())
+
+else:
+
+    @triton.jit
+    def longest(tile: Tile) -> tl.tensor:
+        return tl.max(tile.length)
+
+
 @triton.jit
 def edges_at(walk: Walk, tile: Tile, k: tl.tensor) -> Edges:
     """Each task's edge number ``k``."""
