@@ -63,5 +63,5 @@ def test_what_the_sweep_lacks_is_named(sweep):
         viz.draw_gradient_error(sweep, op="gat_v2")
     with pytest.raises(ValueError, match="src, dst, weights"):
         viz.draw_gradient_error(sweep, gradient="edge")
-    with pytest.raises(TypeError, match="precision.sweep"):
+    with pytest.raises(TypeError, match=r"precision\.sweep"):
         viz.explore_precision(sweep.results)
