@@ -20,9 +20,8 @@ def add_command(commands: Commands) -> None:
     add("--seed", type=_seed, default=0, metavar="N", help="default: 0")
     add("--start", metavar="NAME", help="the node to show first")
 
-    add = parser.add_argument_group(
-        "an edge list", "By default worked out from the file."
-    ).add_argument
+    group = parser.add_argument_group("an edge list", "By default worked out from the file.")
+    add = group.add_argument
     add("--undirected", action="store_true", default=None, help="add each edge's reverse")
     add("--header", action=argparse.BooleanOptionalAction, help="whether row 1 names the columns")
     add("--source", metavar="COLUMN", help="where edges start")
@@ -31,9 +30,8 @@ def add_command(commands: Commands) -> None:
     add("--skip-lines", type=positive_int, metavar="N", help="lines to ignore at the top")
     add("--encoding", metavar="CODEC", help="of both files")
 
-    add = parser.add_argument_group(
-        "a node table", "Without labels, links are predicted."
-    ).add_argument
+    group = parser.add_argument_group("a node table", "Without labels, links are predicted.")
+    add = group.add_argument
     add("--nodes", metavar="FILE", help="a row per node: its name, features and class")
     add("--label", metavar="COLUMN", help="the classes to predict")
     add("--node", metavar="COLUMN", help="the nodes' names")

@@ -1,5 +1,7 @@
 """The page of ``gatlab explore``: a model is trained, and its attention captured on the way."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -17,6 +19,7 @@ from gatlab.viz._explorer import save_page
 _HEADS = 4
 _VALUES_PER_PAGE = 780_000  # 4.2 MB
 _MOST_SNAPSHOTS = 21
+_FEWEST_EDGES_FOR_THREADS = 20_000
 
 
 def write_page(
@@ -41,7 +44,7 @@ def write_page(
     count = min(max(_VALUES_PER_PAGE // values, 2), _MOST_SNAPSHOTS)
     # Closer together at the start, where attention changes fastest.
     moments = {round(epochs * (i / (count - 1)) ** 1.5) for i in range(count)}
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), _threads_for(graph.num_edges):
         torch.manual_seed(seed)
         labelled = dataset.labels is not None
         task = NodeClassification(dataset, seed) if labelled else LinkPrediction(dataset)
@@ -60,12 +63,23 @@ def write_page(
     return summary
 
 
+@contextlib.contextmanager
+def _threads_for(num_edges: int) -> Iterator[None]:
+    """Threads gain a small graph nothing, and on a busy machine they wait for each other."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1 if num_edges < _FEWEST_EDGES_FOR_THREADS else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def _train(
     dataset: Dataset, task: NodeClassification | LinkPrediction, v2: bool, moments: set[int]
 ) -> tuple[dict[int, list[nn.CapturedAttention]], str]:
     features = _features(dataset)
     model = nn.GATModel(features.shape[1], task.width, heads=_HEADS, dropout=0.1, v2=v2)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.03)
     snapshots = {}
 
     def capture(epoch: int) -> None:

@@ -14,8 +14,8 @@ _STEPS = np.linspace(0, 1, 20)[:, None]
 
 class Arrows(NamedTuple):
     shafts: LineCollection  # for a colour bar
-    heads: np.ndarray  # their centres, for labels to avoid
-    strength: np.ndarray  # from 0 to 1
+    spots: np.ndarray  # for labels to avoid: the arrowheads, and the middles of self-loops
+    strength: np.ndarray  # how much each spot matters, from 0 to 1
 
 
 def draw_arrows(
@@ -38,7 +38,9 @@ def draw_arrows(
     lines = LineCollection(shafts, linewidths=widths, zorder=1, gid="edges", **colors)
     ax.add_collection(lines)
     ax.add_collection(PolyCollection(heads, linewidths=0, zorder=2, gid="arrowheads", **colors))
-    return Arrows(lines, np.reshape(heads, (-1, 3, 2)).mean(1), strength)
+    loops = start[(start == end).all(1)] + np.array([0, 2 * radius])
+    spots = np.concatenate([np.reshape(heads, (-1, 3, 2)).mean(1), loops])
+    return Arrows(lines, spots, np.append(strength, np.ones(len(loops))))
 
 
 def _arc(a: np.ndarray, b: np.ndarray, radius: float, head: float) -> tuple[np.ndarray, np.ndarray]:

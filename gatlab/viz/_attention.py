@@ -95,6 +95,7 @@ class View(NamedTuple):
     links: _inputs.Links
     centre: int | None
     title: str
+    columns: bool
 
 
 def plan_view(
@@ -111,9 +112,10 @@ def plan_view(
     title, centre = "", None
     if focus is None:
         discs = np.arange(shift + graph.num_dst_nodes)
-        if sides.bipartite and sides.sources is sides.destinations:
-            # A destination is on the left as well only if it sends something.
-            discs = discs[(discs >= min(shift, graph.num_dst_nodes)) | np.isin(discs, links.src)]
+        shared = sides.bipartite and sides.sources is sides.destinations
+        if shared and len(links.src) and links.src.min() >= graph.num_dst_nodes:
+            # The destinations are numbered as sources too, but none of them sends anything.
+            discs = discs[graph.num_dst_nodes :]
     else:
         focus = _inputs.as_destination(caller, "focus", focus, graph, sides.destinations)
         links = links.take(links.dst == focus + shift)
@@ -142,12 +144,13 @@ def plan_view(
     else:
         points = _layout.spring(len(discs), src, dst)
     labels = [sides.sources[i] if i < shift else sides.destinations[i - shift] for i in discs]
-    return View(points, labels, links._replace(src=src, dst=dst), centre, title)
+    columns = sides.bipartite and positions is None and centre is None
+    return View(points, labels, links._replace(src=src, dst=dst), centre, title, columns)
 
 
 def paint_view(ax: Axes, view: View, top: float, font_size: float) -> LineCollection:
     """Returns the arrows' shafts, for a colour bar."""
-    points, labels, links, centre, _ = view
+    points, labels, links, centre, _, columns = view
     radius = min(0.08, 0.18 / np.sqrt(max(len(points), 1)))
     arrows = draw_arrows(ax, points[links.src], points[links.dst], links.weight, radius, top)
     fills = [ORANGE if i == centre else PALE for i in range(len(points))]
@@ -160,7 +163,7 @@ def paint_view(ax: Axes, view: View, top: float, font_size: float) -> LineCollec
         rank[centre] = np.inf
     order = np.argsort(-rank, kind="stable")[: _layout.MOST_NODES]
     shown = [labels[i] for i in order]
-    ax.add_artist(NodeLabels(ax, points[order], shown, radius, font_size, arrows))
+    ax.add_artist(NodeLabels(ax, points[order], shown, radius, font_size, arrows, columns))
 
     # Long names need room beside the outermost discs.
     room = np.clip(0.035 * max(map(len, shown), default=0), 0.05, 0.5)

@@ -12,7 +12,8 @@ from gatlab.viz._style import INK, plain, shorten
 
 
 def name_ticks(ax: Axes, columns: list[str], rows: list[str]) -> None:
-    size = 10 if max(len(columns), len(rows)) <= 20 else 8
+    count = max(len(columns), len(rows))
+    size = 10 if count <= 20 else 8 if count <= 50 else 6
     for axis, full in ((ax.xaxis, columns), (ax.yaxis, rows)):
         names = [shorten(name, 18) for name in full]
         longest = max(map(len, names), default=0)
@@ -21,7 +22,7 @@ def name_ticks(ax: Axes, columns: list[str], rows: list[str]) -> None:
         axis.set_major_locator(
             _Fitting(len(names), size * (0.66 * longest + 0.2 if lying else 1.25))
         )
-        axis.set_tick_params(length=0, labelsize=size)
+        axis.set_tick_params(length=2 if count > 20 else 0, labelsize=size)
         if axis is ax.xaxis and not lying:
             axis.set_tick_params(labelrotation=90)
         # Ticks made later would not inherit these properties, so all are made now.

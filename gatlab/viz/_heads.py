@@ -71,10 +71,10 @@ def draw_heads(
         heads = [view.links for view in views]
     top = max(links.weight.max(initial=0) for links in heads) or 1.0
 
-    rows = -(-len(heads) // 4)
+    rows = -(-len(heads) // (2 if views and len(heads) == 4 else 4))
     columns = -(-len(heads) // rows)
-    inches = 2.7 if len(heads) > 3 else 3.5
-    axes = panels(_CALLER, ax, len(heads), columns, inches, inches + 0.1)
+    inches = 2.7 if columns > 3 else 3.8
+    axes = panels(_CALLER, ax, len(heads), columns, inches, min(inches + 0.1, 3.2))
     colors: ScalarMappable
     for head, panel in enumerate(axes):
         if views:
@@ -90,7 +90,12 @@ def draw_heads(
         panel.set_title(f"head {head}")
     label = "attention"
     if views:
-        label += "\n" + textwrap.fill(views[0].title or "(arrow: source → destination)", 32)
+        title = views[0].title
+        if title and ax is None:
+            axes[0].figure.suptitle(title, **plain(title))
+        elif title:  # the figure's title is the caller's
+            label = f"{textwrap.fill(title, 32)}\n{label}"
+        label += "\n(arrow: source → destination)"
     bar = axes[0].figure.colorbar(colors, ax=axes, shrink=0.8, aspect=15 * rows, pad=0.02)
     bar.set_label(label, **plain(label))
     return axes

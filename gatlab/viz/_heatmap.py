@@ -56,7 +56,8 @@ def draw_heatmap(
     links, caption = _inputs.as_links(_CALLER, graph, attention, head)
     _inputs.check_vmax(_CALLER, vmax)
     size = max(graph.num_src_nodes, graph.num_dst_nodes)
-    ax = canvas(_CALLER, ax, *((8.5, 7.2) if size > _MOST_NUMBERED else (6.2, 5)))
+    inches = np.clip(4 + size / 12, 5, 10) if size <= _MOST_CELLS else 7
+    ax = canvas(_CALLER, ax, inches + 1.3, inches)
     largest = links.weight.max(initial=0)
     top = vmax or largest or 1.0
     colors = paint_matrix(ax, links, *matrix_labels(graph, sides), top)

@@ -28,10 +28,13 @@ class NodeLabels(Artist):
         radius: float,
         size: float,
         arrows: Arrows,
+        columns: bool,
     ) -> None:
         super().__init__()
         self._ax, self._points, self._radius = ax, points, radius
-        self._tips, self._strength = arrows.heads, arrows.strength
+        # In a column, a name above or below a node could be its neighbour's.
+        self._outward = np.array([4, 0]) if columns else np.array([0.1, 0.1])
+        self._tips, self._strength = arrows.spots, arrows.strength
         backing = {"boxstyle": "round,pad=0.1", "fc": "white", "ec": "none", "alpha": 0.8}
         self._texts = [
             ax.text(x, y, shorten(name), ha="center", va="center", size=size, color=INK,
@@ -55,7 +58,8 @@ class NodeLabels(Artist):
             # Best is a side that hides no strong arrowhead, touches no other node, and faces out.
             hidden = (abs(tips - spots[:, None]) < half + 0.5 * radius).all(-1) @ self._strength
             touched = (abs(centres - spots[:, None]) < half + 1.6 * radius).all(-1).sum(1)
-            cost = 2 * hidden + touched + 0.2 * lengths[:, 0] - 0.1 * (_SIDES / lengths) @ point
+            facing = (_SIDES / lengths) @ (self._outward * point)
+            cost = 2 * hidden + touched + 0.2 * lengths[:, 0] - facing
             for spot in spots[np.argsort(cost, kind="stable")]:
                 box = Bbox([spot - half, spot + half])
                 inside = self._ax.bbox.contains(*box.min) and self._ax.bbox.contains(*box.max)

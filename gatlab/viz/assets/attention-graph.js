@@ -35,8 +35,9 @@ function drawGraph(canvas, state, view, nodes) {
   const own = view.links.filter((link) => link.dst === node);
   const full = fullWeight(own[0]?.weight ?? 0, own.length);
   const heard = new Set(own.map((link) => link.src));
-  const faintest = view.links.length > 300 ? 0.08 : 0.2;
+  const faintest = view.links.length > 300 ? 0.08 : view.links.length > 60 ? 0.2 : 0.4;
 
+  const avoid = []; // loops and the chosen node's arrows, which labels should not cover
   const edge = (link) => {
     const chosen = link.dst === node;
     const width = chosen ? 0.7 + (Math.min(0.55 * radius, 7) * link.weight) / full : 0.5 + 3 * Math.min(link.weight, 1);
@@ -45,9 +46,11 @@ function drawGraph(canvas, state, view, nodes) {
       opacity: chosen ? null : (faintest + 0.3 * Math.min(link.weight, 1)).toFixed(2),
     };
     const [a, b] = [from.get(link.src), to.get(link.dst)];
+    if (a !== b && chosen) avoid.push(plus(a, towards(a, b), radius + 8), plus(b, towards(b, a), radius + 8));
     if (a !== b) return arrow(a, b, radius, width, layer.bipartite ? 0 : 0.07, attributes);
     const others = view.links.filter((other) => other.dst === link.dst && other !== link);
     const side = freeSide(a, others.map((other) => from.get(other.src)));
+    avoid.push(plus(a, side, 1.8 * radius));
     return loop(a, radius, Math.min(width, 5), side, (chosen ? 1.5 : 1) * radius + 9, attributes);
   };
   const disc = (id, [x, y], isDestination) => {
@@ -78,5 +81,5 @@ function drawGraph(canvas, state, view, nodes) {
       [...from].map(([id, point]) => disc(id, point, false)),
     ],
     [...to].map(([id, point]) => disc(id, point, true)),
-    placeLabels(labels, [...from.values()], radius, [SIDE, height]));
+    placeLabels(labels, [...from.values()], radius, [SIDE, height], avoid));
 }

@@ -8,7 +8,7 @@ function drawMatrix(canvas, { node }, { sources, destinations, links }, nodes) {
   const widest = (names) => Math.min(84, Math.max(0, ...names.map((name) => textWidth(name, size))));
   const left = 26 + widest(destinations.map(nodes.destination));
   const cell = Math.min(52, (SIDE - left - 3) / Math.max(sources.length, destinations.length, 1));
-  const upright = widest(sources.map(nodes.source)) < cell - 2;
+  const upright = widest(sources.map(nodes.source)) < cell - 6;
   const top = 24 + (upright ? size : widest(sources.map(nodes.source)));
   const [width, height] = [cell * sources.length, cell * destinations.length];
   const x = new Map(sources.map((id, i) => [id, left + i * cell]));

@@ -37,8 +37,8 @@ function drawSoftmax(panel, { layer, step, head, node }, nodes) {
 
   const [best] = ranked;
   const example = worked
-    ? html("p", {}, "Source ", html("bdi", {}, shorten(nodes.source(best.src), 24)), " has the largest logit, m = ",
-      html("span", { "data-value": "largest" }, decimal(largest)), ", and gets ",
+    ? html("p", {}, "Source ", html("bdi", {}, shorten(nodes.source(best.src), 24)), " has the largest logit, ",
+      html("span", { class: "equation" }, `m = ${decimal(largest)}`), ", and gets ",
       html("span", { class: "equation" }, `${decimal(best.power)} / ${decimal(sum)} = `, html("strong", {}, decimal(best.weight)), "."))
     : html("p", { class: "note" }, layer.hasLogits
       ? "Each head has a softmax of its own. Choose one to see it worked out."

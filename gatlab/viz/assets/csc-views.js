@@ -22,13 +22,15 @@ function graphView(csc) {
   const from = csc.points?.map(([x, y]) => [width / 2 + 108 * x, height / 2 - 108 * y]) ?? side(csc.sources, 110);
   const to = csc.bipartite ? side(csc.destinations, width - 110) : from;
 
+  const loopSide = (point) => turn(towards([width / 2, height / 2], point));
+  const loops = csc.edges.map((e) => from[csc.src[e]]).filter((point, e) => point === to[csc.dst[e]]);
   const edge = (e) => {
     const [a, b] = [from[csc.src[e]], to[csc.dst[e]]];
     const copy = csc.edges.filter((f) => f < e && csc.src[f] === csc.src[e] && csc.dst[f] === csc.dst[e]).length;
     const spread = Math.log2(1 + copy); // many duplicates must still fit
     const attributes = { class: "edge", "data-keys": `e${e}` };
     return a === b
-      ? loop(a, radius, 1.6, turn(towards([width / 2, height / 2], a)), 26 + 10 * spread, attributes)
+      ? loop(a, radius, 1.6, loopSide(a), 26 + 10 * spread, attributes)
       : arrow(a, b, radius, 1.6, (csc.bipartite ? 0 : 0.07) + 0.11 * spread, attributes);
   };
   const disc = ([x, y], id, keys) => svg("g", { class: "node", "data-keys": keys, role: "button", "aria-label": `node ${id}` },
@@ -46,7 +48,7 @@ function graphView(csc) {
       names(from, csc.sourceNames).map(beside(-1)), names(to, csc.destinationNames).map(beside(1)),
     ] : [
       from.map((point, id) => disc(point, id, `d${id} s${id}`)),
-      placeLabels(names(from, csc.sourceNames), from, radius, [width, height]),
+      placeLabels(names(from, csc.sourceNames), from, radius, [width, height], loops.map((p) => plus(p, loopSide(p), 2 * radius))),
     ]));
 }
 
@@ -65,7 +67,7 @@ function matrixView(csc) {
   };
   return navigable(svg("svg", { class: "matrix", viewBox: `0 0 340 ${Math.max(top + height + 2, 100)}` },
     svg("text", { class: "axis middle", x: left + width / 2, y: 8 }, "destination"),
-    svg("text", { class: "axis middle", transform: `translate(${left - 36},${top + height / 2}) rotate(-90)` }, "source"),
+    svg("text", { class: "axis middle", transform: `translate(${left - 38},${top + height / 2}) rotate(-90)` }, "source"),
     csc.destinations.map((i) => box(left + i * cell, top - 22, cell, 20, `${i}`, { class: "header", "data-keys": `d${i}` })),
     csc.sources.map((j) => box(left - 24, top + j * cell, 22, cell, `${j}`, { class: "header", "data-keys": `s${j}` })),
     csc.destinations.map((i) => csc.sources.map((j) => entry(j, i)))));
@@ -84,7 +86,8 @@ function arraysView(csc) {
     html("h3", {}, `${name} `, html("span", { class: "note" }, note)), html("div", { class: "scroll" }, html("div", { class: "rows" }, rows)));
   const count = csc.edges.length;
   const inCsc = (k) => `e${csc.edgeIds[k]}`;
-  return html("div", { class: "arrays" },
+  const longest = Math.max(count, csc.offsets.length, csc.reverseOffsets.length);
+  return html("div", { class: "arrays", style: `--cells: ${longest}` },
     block("Edge list", "in your order",
       scale("edge id", count), cells("source", csc.src, (e) => `e${e}`), cells("destination", csc.dst, (e) => `e${e}`)),
     block("CSC", "the same edges, grouped by destination",

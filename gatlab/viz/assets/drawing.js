@@ -56,18 +56,24 @@ function textWidth(text, size) {
 
 /**
  * Puts each of `wanted` ({point, text}), in order, on a side of its disc that is clear of all
- * `discs` and of earlier labels. One that finds no room is left out.
+ * `discs` and of earlier labels, and covers the fewest of the points to `avoid`. One that finds no
+ * room is left out.
  */
-function placeLabels(wanted, discs, radius, [width, height], size = 12) {
+function placeLabels(wanted, discs, radius, [width, height], avoid) {
+  const size = 12;
   const taken = discs.map(([x, y]) => [x, y, 0.85 * radius, 0.85 * radius]);
   const sides = [[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]];
   return wanted.map(({ point, text }) => {
     const [w, h] = [textWidth(text, size) / 2 + 2, 0.62 * size];
     const out = towards([width / 2, height / 2], point);
     const facing = (side) => (side[0] * out[0] + side[1] * out[1]) / Math.hypot(...side);
-    for (const side of [...sides].sort((a, b) => facing(b) - facing(a))) {
+    const spots = sides.map((side) => {
       const gap = radius / Math.hypot(...side) + 1;
       const [x, y] = [point[0] + side[0] * (w + gap), point[1] + side[1] * (h + gap)];
+      const covered = avoid.filter((p) => Math.abs(p[0] - x) < w + 6 && Math.abs(p[1] - y) < h + 6).length;
+      return { x, y, cost: 3 * covered + Math.hypot(...side) - facing(side) };
+    });
+    for (const { x, y } of spots.sort((a, b) => a.cost - b.cost)) {
       const inside = x >= w && x <= width - w && y >= h && y <= height - h;
       if (inside && taken.every((box) => Math.abs(box[0] - x) >= box[2] + w || Math.abs(box[1] - y) >= box[3] + h)) {
         taken.push([x, y, w, h]);
