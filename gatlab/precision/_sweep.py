@@ -135,7 +135,7 @@ def sweep(
             first, *others = found = [problem.gradients(setting, backend) for _ in range(runs)]
             errors = zip(*(_distances(run, exact, exact) for run in found), strict=True)
             spreads = zip(*(_distances(run, first, exact) for run in others), strict=True)
-            error, spread = Errors(*map(statistics.median, errors)), Errors(*map(max, spreads))
+            error, spread = Errors(*map(statistics.median_high, errors)), Errors(*map(max, spreads))
             results.append(Result(setting, degree, upstream, error, spread))
             bar.update()
         for kind in dict.fromkeys((setting.op, setting.dtype) for setting in timed):
