@@ -53,7 +53,7 @@ class LinkPrediction:
             )
         links = self._links[torch.randperm(len(self._links))]
         held = int(_HELD_OUT * len(links)) if len(links) >= _FEWEST_TO_HOLD_OUT else 0
-        self._test, self._train = links[:held], links[held:]
+        self._test, self._train = links[:held], links[held:].sort().values
         # A held-out link must carry no message in either direction, or the test would see it.
         seen = edges[:, ~torch.isin(self._keys(edges), self._test)]
         self.graph = CscGraph.from_edge_index(seen, self._count)
@@ -71,7 +71,9 @@ class LinkPrediction:
 
     def loss(self, output: Tensor) -> Tensor:
         others = self._non_links(len(self._train))
-        others = others[~torch.isin(others, self._train)]
+        # torch.isin would sort the links again in every epoch.
+        nearest = torch.searchsorted(self._train, others).clamp(max=len(self._train) - 1)
+        others = others[self._train[nearest] != others]
         signed = torch.cat([self._scores(output, self._train), -self._scores(output, others)])
         return -F.logsigmoid(signed).mean()
 

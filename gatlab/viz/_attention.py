@@ -151,7 +151,7 @@ def plan_view(
 def paint_view(ax: Axes, view: View, top: float, font_size: float) -> LineCollection:
     """Returns the arrows' shafts, for a colour bar."""
     points, labels, links, centre, _, columns = view
-    radius = min(0.08, 0.18 / np.sqrt(max(len(points), 1)))
+    radius = min(0.08, (0.18 if centre is None else 0.28) / np.sqrt(max(len(points), 1)))
     arrows = draw_arrows(ax, points[links.src], points[links.dst], links.weight, radius, top)
     fills = [ORANGE if i == centre else PALE for i in range(len(points))]
     circles = [Circle(point, radius) for point in points]

@@ -49,8 +49,8 @@ def explore_attention(
         names: A label for each node id. By default the ids.
         destination_names: For destinations that are other nodes than the sources of the same ids.
             The graph is then drawn as two columns, and ``names`` has one entry per source.
-        classes: A class for each entry of ``names``, or None for a node without one. Up to 8
-            classes colour the nodes.
+        classes: A class for each entry of ``names``, or None or -1 for a node without one. Up
+            to 8 classes colour the nodes.
         node: The destination to start at, by id or by name. By default one with many edges.
         title: The heading.
 
@@ -129,11 +129,16 @@ def _classes(classes: Iterable[object] | None, count: int) -> dict[str, Any]:
     if classes is None:
         return {"classNames": [], "classes": None}
     given = _inputs.as_list(_CALLER, "classes", classes, count, "node")
-    # -1 is how a Dataset's labels say "none".
-    labels = [None if c is None or (isinstance(c, int) and c == -1) else str(c) for c in given]
+    labels = [_class_name(each) for each in given]
     found = sorted({label for label in labels if label is not None})
     ids: dict[str | None, int] = {label: i for i, label in enumerate(found)}
     return {"classNames": found, "classes": [ids.get(label, -1) for label in labels]}
+
+
+def _class_name(value: object) -> str | None:
+    if isinstance(value, int) and not isinstance(value, bool):
+        return None if value == -1 else f"class {value}"  # as in a Dataset's labels
+    return None if value is None else str(value)
 
 
 def _pack(array: np.ndarray, dtype: str) -> str:

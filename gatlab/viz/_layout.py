@@ -27,13 +27,14 @@ def spring(count: int, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
     return fit(points)
 
 
-def ring(count: int) -> np.ndarray:
-    angle = np.linspace(0, 2 * np.pi, count, endpoint=False)
+def ring(count: int, start: float = 0) -> np.ndarray:
+    angle = 2 * np.pi * (start + np.arange(count)) / max(count, 1)
     return np.column_stack([np.sin(angle), np.cos(angle)])
 
 
 def star(count: int, centre: int) -> np.ndarray:
-    return np.insert(ring(count - 1), centre, 0, axis=0)
+    # Half a step round leaves the top of the centre free for its self-loop.
+    return np.insert(ring(count - 1, 0.5), centre, 0, axis=0)
 
 
 def columns(left: int, right: int) -> np.ndarray:

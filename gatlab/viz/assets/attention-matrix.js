@@ -42,7 +42,9 @@ function drawMatrix(canvas, { node }, { sources, destinations, links }, nodes) {
   fill(canvas,
     svg("text", { class: "axis middle", x: left + width / 2, y: 8 }, "source"),
     svg("text", { class: "axis middle", transform: `translate(8,${top + height / 2}) rotate(-90)` }, "destination"),
-    destinations.map((id) => svg("rect", { class: "row", x: left, y: y.get(id), width, height: cell, "data-node": id })),
+    destinations.map((id) => svg("rect",
+      { class: allNamed ? "row ruled" : "row", x: left, y: y.get(id), width, height: cell, "data-node": id })),
+    svg("rect", { class: "ruled", x: left, y: top, width, height, fill: "none" }),
     links.map(square), (allNamed ? destinations : [node]).map(rowName), named.map(columnName),
     y.has(node) && svg("rect", { class: "outline", x: left, y: y.get(node), width, height: cell }),
     svg("text", { class: "axis", x: left, y: bottom + 7 }, "weight"), scale);

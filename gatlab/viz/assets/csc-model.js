@@ -69,6 +69,6 @@ class Csc {
       : this.sourceFrame(Math.max(Math.min(ids[n], this.sources.length - 1), 0))));
     const marks = new Map();
     for (const [key, tone] of frames.flatMap((frame) => [...frame.marks])) marks.set(key, marks.has(key) ? "both" : tone);
-    return { marks, text: frames.map((frame) => frame.text) };
+    return { marks, text: frames.map((frame) => html("div", {}, frame.text)) };
   }
 }

@@ -12,7 +12,7 @@ function mount(root, data) {
   ];
   let [walk, step] = [walks[0], 0];
 
-  const story = html("p", { class: "story", "aria-live": "polite" });
+  const story = html("div", { class: "story", "aria-live": "polite" });
   const counter = html("output");
   const lanesPanel = html("div", { class: "lanes" });
   const hint = html("span", { class: "note" }, "Point at a node, an edge or a cell, or reach it with Tab and the arrow keys. Click to keep it.");
@@ -68,7 +68,7 @@ function mount(root, data) {
     html("div", { class: "views", onpointerover: point, onfocusin: point, onpointerleave: rest, onfocusout: rest, onclick: keep, onkeydown },
       lanesPanel,
       html("div", { class: "pictures" },
-        panel("Graph", "source → destination", graph), panel("Adjacency matrix", "CSC stores it by columns", matrix)),
+        panel("Graph", "source → destination", graph), panel("Adjacency matrix", "CSC lists its columns", matrix)),
       arraysView(csc)));
   begin(0);
 }
