@@ -78,6 +78,7 @@ def click_through_attention(explorer, snapshots):
     first, second = snapshots[20]
     assert attribute(explorer.locator(".graph .node"), "data-node") == list("01234")
     assert explorer.locator(".graph .node title").all_text_contents() == NAMES
+    assert explorer.locator(".graph .label").count() == len(NAMES)
     assert explorer.locator("img, .graph b, .source b").count() == 0
     for node in (2, 0):
         explorer.locator(f".graph .node[data-node='{node}'] circle").click()
@@ -185,12 +186,17 @@ def lab(tmp_path):
     folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
     folders += ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR"]
     environment = os.environ | {name: str(tmp_path / name) for name in folders}
+    settings = tmp_path / "JUPYTERLAB_SETTINGS_DIR" / "@jupyterlab" / "apputils-extension"
+    settings.mkdir(parents=True)
+    quiet = {"fetchNews": "false", "checkForUpdates": False}
+    (settings / "notification.jupyterlab-settings").write_text(json.dumps(quiet))
     token = secrets.token_hex()
     command = [
         sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
         "--port=0", f"--IdentityProvider.token={token}", "--expose-app-in-browser",
         "--LabApp.news_url=None", "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LanguageServerManager.autodetect=False",
     ]  # fmt: skip
     with (log := tmp_path / "lab.log").open("w") as file:
         server = subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=file, stderr=file)

@@ -69,12 +69,14 @@ function placeLabels(wanted, discs, radius, [width, height], avoid) {
     const facing = (side) => (side[0] * out[0] + side[1] * out[1]) / Math.hypot(...side);
     const spots = sides.map((side) => {
       const gap = radius / Math.hypot(...side) + 1;
-      const [x, y] = [point[0] + side[0] * (w + gap), point[1] + side[1] * (h + gap)];
+      // Near the picture's edge a long name slides inwards.
+      const x = Math.max(w, Math.min(point[0] + side[0] * (w + gap), width - w));
+      const y = point[1] + side[1] * (h + gap);
       const covered = avoid.filter((p) => Math.abs(p[0] - x) < w + 6 && Math.abs(p[1] - y) < h + 6).length;
       return { x, y, cost: 3 * covered + Math.hypot(...side) - facing(side) };
     });
     for (const { x, y } of spots.sort((a, b) => a.cost - b.cost)) {
-      const inside = x >= w && x <= width - w && y >= h && y <= height - h;
+      const inside = y >= h && y <= height - h;
       if (inside && taken.every((box) => Math.abs(box[0] - x) >= box[2] + w || Math.abs(box[1] - y) >= box[3] + h)) {
         taken.push([x, y, w, h]);
         return svg("text", { class: "label middle", x, y, "font-size": size }, text);
