@@ -131,7 +131,9 @@ class Report:
     def __str__(self) -> str:
         lines = [
             f"{self.provenance}; memory bandwidth {self.bandwidth / 1e9:,.1f} GB/s",
-            "Times are medians in ms, +- half the interquartile range.",
+            "Times are medians in ms, +- half the interquartile range (large on a busy machine).",
+            "Speed of light: every byte moved once at that bandwidth. SpMM: one sparse-dense",
+            "product on the graph. The x columns are a step's time over the best's and over these.",
         ]
         return "\n".join(lines + [line for case in self.cases for line in _table(case)])
 
@@ -159,17 +161,20 @@ def _table(case: Case) -> list[str]:
         return f"{number(value.median)} +-{50 * (value.high - value.low) / value.median:2.0f}%"
 
     def row(*cells: str) -> str:
-        columns = zip(cells[1:], (14, 14, 9, 8, 10), strict=False)
+        columns = zip(cells[1:], (14, 14, 8, 9, 8, 10), strict=False)
         return (f"  {cells[0]:<15}" + "".join(f"{cell:>{size}}" for cell, size in columns)).rstrip()
 
     graph, no_spread = case.workload.graph, " " * 6
     lines = [
         f"\n{case.workload} ({graph.num_nodes:,} nodes, {graph.num_edges:,} edges)",
-        row("", "forward" + no_spread, "step" + no_spread, "x light", "x SpMM", "peak MiB"),
+        row(
+            "", "forward" + no_spread, "step" + no_spread, "x best", "x light", "x SpMM", "peak MiB"
+        ),
     ]
     for name, result in sorted(case.measurements.items(), key=lambda item: item[1].step.median):
         step = result.step.median
         ratios = (
+            number(step / min(each.step.median for each in case.measurements.values())),
             number(step / case.step_floor_ms),
             number(step / case.spmm.median) if case.spmm else "-",
         )

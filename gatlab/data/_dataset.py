@@ -148,7 +148,10 @@ class Dataset:
         return replace(self, **masks)
 
     def normalized(self) -> Dataset:
-        """Returns a copy in which each node's absolute features sum to 1. Zero rows stay zero."""
+        """Returns a copy in which each node's absolute features sum to 1. Zero rows stay zero.
+
+        That suits counts of words. For columns in different units, use :meth:`standardized`.
+        """
         features = self._features("normalized")
         if features.layout == torch.strided:
             sums = features.abs().sum(1, keepdim=True)
@@ -159,6 +162,16 @@ class Dataset:
         sums = values.new_zeros(self.num_nodes).index_add(0, rows, values.abs())
         values /= sums.masked_fill(sums == 0, 1)[rows]
         return replace(self, features=features)
+
+    def standardized(self) -> Dataset:
+        """Returns a copy in which each feature column has mean 0 and deviation 1, over all nodes.
+
+        A constant column becomes 0. The result is dense.
+        """
+        features = self._features("standardized").to_dense()
+        deviation, mean = torch.std_mean(features.double(), dim=0, correction=0)
+        scaled = (features - mean) / deviation.masked_fill(deviation == 0, 1)
+        return replace(self, features=scaled.to(features.dtype))
 
     def sparse(self) -> Dataset:
         """Returns a copy whose features are a ``torch.sparse_csr`` tensor."""

@@ -94,6 +94,11 @@ def check_range(name: str, array: Tensor, end: int, end_name: str) -> None:
         raise ValueError(
             f"CscGraph: {name}[{at}] is {int(array[at])}, "
             f"but must be at least 0 and below {end_name} ({end})"
+            + (
+                ". If your ids start at 1, subtract 1."
+                if array.min() == 1 and int(array.max()) == end
+                else ""
+            )
         )
 
 

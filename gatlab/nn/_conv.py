@@ -1,5 +1,6 @@
 """``GATConv`` and ``GATv2Conv``, with PyTorch Geometric's arguments and parameter names."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -26,7 +27,7 @@ class GATConv(AttentionLayer):
         dropout: The probability of dropping an edge's attention while training.
         add_self_loops: Whether to replace the graph's self-loops by one for each node that is both
             a source and a destination. Turn it off if the two sides are different things.
-        edge_dim: The width of the edge features. Without it they are ignored.
+        edge_dim: The width of the edge features. Without it they are ignored, with a warning.
         fill_value: The self-loops' edge features: a number, a tensor, or ``"add"``, ``"mean"``,
             ``"min"``, ``"max"`` or ``"mul"`` of the node's other incoming edges.
         bias: Whether to add a learned bias.
@@ -105,6 +106,12 @@ class GATConv(AttentionLayer):
                 ``[edges, heads]`` after dropout, and belongs to *that* ``edge_index``, which has
                 the self-loops. For an adjacency, it is an adjacency that holds ``alpha``.
         """
+        if edge_attr is not None and self.lin_edge is None and not torch.compiler.is_compiling():
+            warnings.warn(
+                "GATConv ignores edge_attr, since it was built without edge_dim. For one weight "
+                "per edge, pass edge_dim=1.",
+                stacklevel=1,
+            )
         return self._attend(x, edge_index, edge_attr, size, bool(return_attention_weights))
 
     def _project(

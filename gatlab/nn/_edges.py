@@ -49,9 +49,14 @@ def resolve(caller: str, given: Any, size: Size, loops: bool, with_features: boo
     counts = edges.graph.num_src_nodes, edges.graph.num_dst_nodes
     for side, expected, found in zip(("sources", "destinations"), size, counts, strict=True):
         if expected is not None and expected != found:
+            cure = (
+                "A sampled block takes features[batch.input_nodes]; a graph whose last nodes have "
+                "no edges needs num_nodes."
+                if isinstance(given, CscGraph)
+                else "An adjacency is read as [destination, source]."
+            )
             raise ValueError(
-                f"{caller}: the graph has {found} {side}, but x or size has {expected}. An "
-                "adjacency is read as [destination, source]; for a CscGraph, pass num_nodes."
+                f"{caller}: the graph has {found} {side}, but x or size has {expected}. {cure}"
             )
     return edges
 
@@ -77,6 +82,11 @@ def _convert(caller: str, tensor: Tensor, size: Size, loops: bool) -> LayerEdges
         edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
     else:
         assert size[0] is not None
+        if tensor.ndim == 2 and len(tensor) != 2 and tensor.shape[1] > 2:
+            raise ValueError(
+                f"{caller}: edge_index must have shape [2, num_edges], got {list(tensor.shape)}. "
+                "If this is an adjacency, [destination, source], pass its .to_sparse()."
+            )
         edge_index = tensor.as_subclass(Tensor)
         counts = size[0], size[0] if size[1] is None else size[1]
     if not loops:

@@ -23,10 +23,15 @@ def split_features(caller: str, x: Any, size: Any) -> tuple[Tensor, Tensor | Non
             raise TypeError(
                 f"{caller}: x must be a tensor or a pair (src, dst), got {type(part).__name__}"
             )
-        if part.ndim != 2 or not part.is_floating_point():
+        if not part.is_floating_point():
             raise ValueError(
-                f"{caller}: x must be floating-point [nodes, features], got {part.dtype} "
-                f"{list(part.shape)}. For a batch, join the graphs into one."
+                f"{caller}: x must be floating-point, got {part.dtype}. The features come first "
+                "and the graph second; convert whole numbers with .float()."
+            )
+        if part.ndim != 2:
+            raise ValueError(
+                f"{caller}: x must be [nodes, features], got {list(part.shape)}. For a batch, join "
+                "the graphs into one."
             )
     found = src.shape[0], dst.shape[0] if is_pair and dst is not None else None
     if size is None:

@@ -75,7 +75,8 @@ class AttentionLayer(nn.Module):
 
         for name, value in others.items():
             if name not in _FIXED:
-                raise TypeError(f"{type(self).__name__}: there is no argument {name!r}")
+                hint = ". A layer calls it heads" if name == "num_heads" else ""
+                raise TypeError(f"{type(self).__name__}: there is no argument {name!r}{hint}")
             if value not in _FIXED[name]:
                 refuse(name, f"{_FIXED[name][0]!r}, since gatlab supports no other")
         sizes = self._input_sizes
@@ -138,18 +139,26 @@ class AttentionLayer(nn.Module):
         if self.lin_edge is not None and edge_attr is None:
             edge_attr = _edges.vector_values(given)
         edges = _edges.resolve(caller, given, counts, self.add_self_loops, edge_attr is not None)
-        graph, edge = edges.graph, None
+        # In the order in which PyTorch Geometric's lazy projections draw their weights.
+        graph, residual, edge = edges.graph, None, None
+        if self.res is not None and dst is not None:
+            residual = first_rows(self.res, dst, graph.num_dst_nodes)
+        nodes = self._project(src, dst, graph)
         if self.lin_edge is not None and edge_attr is not None:
-            edge = self.lin_edge(_edges.align_features(caller, edges, edge_attr, self.fill_value))
-        projected = Projected(
-            graph, *self._project(src, dst, graph), self._weights(edge is not None), edge
-        )
+            rows = _edges.align_features(caller, edges, edge_attr, self.fill_value)
+            if self.lin_edge.in_channels > 0 and rows.shape[1] != self.lin_edge.in_channels:
+                raise ValueError(
+                    f"{caller}: edge_dim is {self.lin_edge.in_channels}, but edge_attr has "
+                    f"{rows.shape[1]} columns"
+                )
+            edge = self.lin_edge(rows)
+        projected = Projected(graph, *nodes, self._weights(edge is not None), edge)
         for observe in self._observers:
             observe(self, projected)
 
         out, attention = self._operate(projected, with_attention)
-        if self.res is not None and dst is not None:
-            out = out + first_rows(self.res, dst, graph.num_dst_nodes)
+        if residual is not None:
+            out = out + residual
         if self.bias is not None:
             out = out + self.bias
         if attention is None:

@@ -1,6 +1,7 @@
 """Full-graph node classification with early stopping."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -73,6 +74,7 @@ def fit(
         )
     train, train_labels = _labelled("fit", data, "train")
     val, val_labels = _labelled("fit", data, "val")
+    _warn_of_large_features(data)
     predict = _predictor(model, data)
     with torch.no_grad():
         model.eval()
@@ -146,10 +148,24 @@ def _labelled(caller: str, data: Dataset, split: str) -> tuple[Tensor, Tensor]:
     mask = getattr(data, f"{split}_mask")
     if mask is None or not (mask := mask & (data.labels >= 0)).any():
         raise ValueError(
-            f"{caller}: {data.name} has no labelled {split} nodes. Choose some with data.split()."
+            f"{caller}: {data.name} has no labelled {split} nodes. Choose some with its "
+            ".split(), which needs several labelled nodes per class."
         )
     nodes = mask.nonzero()[:, 0]
     return nodes, data.labels[nodes]
+
+
+def _warn_of_large_features(data: Dataset) -> None:
+    """They saturate the softmax from the first step, and the model then learns nothing."""
+    features = data.features
+    if features is not None and features.layout == torch.strided and features.numel():
+        largest = float(features.detach().abs().mean(0).max())
+        if largest > 100:
+            warnings.warn(
+                f"fit: a feature of {data.name} averages {largest:,.0f} in size, which makes "
+                "training stall. Scale the columns with .standardized().",
+                stacklevel=3,
+            )
 
 
 def _predictor(model: nn.Module, data: Dataset) -> Callable[[], Tensor]:

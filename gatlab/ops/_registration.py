@@ -16,5 +16,5 @@ def present(tensor: Tensor | None, like: Tensor) -> Tensor:
 def refuse_second_derivative(ctx: Any, *gradients: Tensor) -> NoReturn:
     raise RuntimeError(
         "gatlab: a native backend computes first derivatives only. For a second derivative, such "
-        "as a gradient penalty or a Hessian, pass backend='reference' to the operation."
+        "as a gradient penalty or a Hessian, pass backend='reference' to the operation or layer."
     )

@@ -282,3 +282,10 @@ def test_a_long_file_keeps_its_rows_and_line_numbers(read, monkeypatch):
     for wrong in ("a,b,oops,x\n", "a,b\n", "a,,1,x\n"):
         with pytest.raises(ValueError, match=f"line {last}:"):
             read(text + wrong, edge_features="w")
+
+
+@pytest.mark.parametrize("when", ["2026-01-02", "2.1.2026", "1/2/26", "2026-01-02 09:30", "9:30"])
+def test_a_column_of_dates_is_left_out(read, when):
+    with pytest.warns(UserWarning, match="left out .'when'."):
+        found = read(f"source,target,when,weight\na,b,{when},1\nb,c,{when},2\n")
+    assert found.edge_features.tolist() == [[1], [2]]

@@ -159,7 +159,7 @@ def test_the_same_arguments_in_the_same_order(conv):
 @pytest.mark.parametrize("in_channels", [6, (6, 6), -1])
 @pytest.mark.parametrize("share", [False, True])
 def test_one_seed_gives_the_same_weights(conv, in_channels, share):
-    options = {"heads": 2, "edge_dim": 3, "residual": in_channels != -1}
+    options = {"heads": 2, "edge_dim": 3, "residual": True}
     options |= {"share_weights": share} if conv is nn.GATv2Conv else {}
     inputs = torch.randn(9, 6), random_edges(9, 9), torch.randn(45, 3)
     results = []

@@ -262,11 +262,21 @@ X, EDGES = torch.ones(3, 3), torch.tensor([[0, 0, 1], [0, 1, 2]])
         ((X, graph_of("0>4", (3, 5))), "as a pair|must be a pair"),
         (((X, X[:2]), torch.ones(3, 2).to_sparse()), r"\[destination, source\]"),
         ((X, EDGES, torch.ones(2, 1)), "one row per edge"),
+        ((X, EDGES, torch.ones(3, 2)), "edge_dim is 1"),
+        ((X, torch.eye(3)), "to_sparse"),
+        ((X, EDGES.flip(0) + torch.tensor([[1], [1]])), "subtract 1"),
     ],
 )
 def test_bad_inputs(conv, arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         conv(3, 2, edge_dim=1)(*arguments)
+
+
+def test_edge_features_without_edge_dim():
+    with pytest.warns(UserWarning, match="edge_dim=1"):
+        nn.GATConv(3, 2)(X, EDGES, torch.ones(3))
+    with pytest.raises(ValueError, match="edge_dim"):
+        nn.GATv2Conv(3, 2)(X, EDGES, torch.ones(3))
 
 
 def test_the_baseline_is_attention_with_zero_vectors():

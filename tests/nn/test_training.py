@@ -79,6 +79,25 @@ def test_edge_features_reach_a_model_that_takes_them(task):
     fit(nn.GATModel(-1, 4, v2=True), weighted, max_epochs=1)
 
 
+def test_large_features_get_a_warning_and_a_cure(task, recwarn):
+    columns = torch.cat([task.features * 1e4 + 5e4, torch.full((1000, 1), 0.1)], dim=1)
+    raw = dataclasses.replace(task, features=columns, feature_names=None)
+    with pytest.warns(UserWarning, match="standardized"):
+        fit(nn.GATModel(-1, 4), raw, max_epochs=1)
+    scaled = raw.standardized()
+    assert_close(scaled.features.mean(0), torch.zeros(6))
+    assert_close(scaled.features.std(0, correction=0), torch.tensor([1.0] * 5 + [0]))
+    fit(nn.GATModel(-1, 4), scaled, max_epochs=1)
+    assert not [warning for warning in recwarn if "standardized" in str(warning.message)]
+
+
+def test_sampled_rows_of_sparse_features(task):
+    model, sparse = nn.GATModel(-1, 4).eval(), task.sparse().features.to_sparse_coo()
+    batch = next(iter(data.NeighborSampler(task.graph, [3, 3], batch_size=5)))
+    rows = (features.index_select(0, batch.input_nodes) for features in (sparse, task.features))
+    assert_close(*(model(x, batch.blocks) for x in rows))
+
+
 def test_shows_progress(task, capsys):
     nn.fit(nn.MeanModel(-1, 4), task, max_epochs=2)
     assert "Training" in capsys.readouterr().err

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from gatlab.data._files.numbers import OTHER_MARK, is_missing, is_number, parse
 from gatlab.data._files.table import Chunk, Column, Table
 
 _LARGEST = float(np.finfo(np.float32).max)
+_DATE_OR_TIME = re.compile(r"\s*(\d{1,4}([-/.])\d{1,2}\2\d{2,4}|\d{1,2}:\d\d)")
 
 
 class FeatureReader:
@@ -42,7 +44,9 @@ class FeatureReader:
         """A column of numbers with a typing error, or with units, must not pass for text."""
         cells = self._table.values(column)
         return bool(cells) and not any(
-            is_number(cell) or cell.lstrip("+-$€£ ")[:1].isdigit() for cell in cells
+            is_number(cell)
+            or (cell.lstrip("+-$€£ ")[:1].isdigit() and not _DATE_OR_TIME.match(cell))
+            for cell in cells
         )
 
     def add(self, chunk: Chunk) -> None:
