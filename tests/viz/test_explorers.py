@@ -12,7 +12,7 @@ import time
 import pytest
 import torch
 
-from gatlab import CscGraph, nn, viz
+from gatlab import CscGraph, nn, precision, viz
 from gatlab.cli import main
 from gatlab.viz._explorer import save_page
 from support.datasets import real_data_folder
@@ -211,13 +211,15 @@ def lab(tmp_path):
         server.wait(60)
 
 
-def test_both_in_jupyterlab(lab, page, snapshots, tmp_path):
+def test_all_in_jupyterlab(lab, page, snapshots, tmp_path):
     torch.save((snapshots, GRAPH, NAMES), tmp_path / "inputs.pt")
     sources = [
         "import torch\nfrom gatlab import viz\n"
         "snapshots, graph, names = torch.load('inputs.pt', weights_only=False)\n"
         "viz.explore_attention(snapshots, names=names)",
         "viz.explore_csc(graph, names=names)",
+        "from gatlab import precision\nsettings = precision.settings('gat', 'bfloat16')\n"
+        "viz.explore_precision(precision.sweep(settings=settings, degrees=[64], progress=False))",
     ]
     blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
     notebook = {
@@ -234,12 +236,17 @@ def test_both_in_jupyterlab(lab, page, snapshots, tmp_path):
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
     )
     page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
-    attention, csc = (page.locator(".explorer").nth(i) for i in range(2))
-    csc.wait_for()
+    attention, csc, flags = (page.locator(".explorer").nth(i) for i in range(3))
+    flags.wait_for()
     page.set_default_timeout(15_000)
     click_through_attention(attention, snapshots)
     click_through_csc(csc)
-    assert page.locator(".jp-Notebook .jp-Cell").count() == 2
+    flags.get_by_label("deterministic").check()
+    setting = precision.Setting(deterministic=True)
+    errors = precision.sweep(settings=[setting], degrees=[64], progress=False).results[0].error
+    cells = flags.locator("tbody td").all_text_contents()
+    assert list(map(float, cells)) == pytest.approx([64, *errors], rel=0.02)
+    assert page.locator(".jp-Notebook .jp-Cell").count() == 3
 
     assert attention.get_attribute("data-theme") == "light"
     page.evaluate(
