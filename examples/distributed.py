@@ -18,27 +18,26 @@ def backward(model: torch.nn.Module, task: data.Dataset, batch: data.Batch) -> N
 def main() -> None:
     on_gpus = torch.cuda.is_available()
     device = torch.device(f"cuda:{os.environ['LOCAL_RANK']}" if on_gpus else "cpu")
-    dist.init_process_group("nccl" if on_gpus else "gloo", device_id=device if on_gpus else None)
-    torch.manual_seed(
-        dist.get_rank()
-    )  # for dropout; the wrapper copies the first process's weights
+    if on_gpus:
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if on_gpus else "gloo")
+    rank, world_size = dist.get_rank(), dist.get_world_size()
+    torch.manual_seed(rank)  # the wrapper copies rank 0's weights to all
 
-    task = data.attention_task().to(device)  # every process holds the whole graph
-    model = nn.GATModel(task.features.shape[1], task.num_classes, dropout=0.0, residual=True).to(
-        device
-    )
+    task = data.attention_task().to(device)
+    model = nn.GATModel(task.num_features, task.num_classes, dropout=0.0, residual=True)
+    model.to(device)
     wrapped = DistributedDataParallel(model)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
     sampler = data.NeighborSampler(
-        task.graph, [8, 8], task.train_mask, batch_size=50,
-        rank=dist.get_rank(), world_size=dist.get_world_size(),
-    )  # fmt: skip
+        task.graph, [8, 8], task.train_mask, 50, rank=rank, world_size=world_size
+    )
     for _ in range(30):
         for batch in sampler:
             optimizer.zero_grad()
-            backward(wrapped, task, batch)  # which averages the gradients of all processes
+            backward(wrapped, task, batch)  # averages all processes' gradients
             optimizer.step()
-    if dist.get_rank() == 0:
+    if rank == 0:
         print(f"test accuracy: {nn.accuracy(model, task):.1%}")
     dist.destroy_process_group()
 

@@ -37,9 +37,10 @@ def table(name: str) -> str:
     ]
     lines = [f"```bash\n{report.command}\n```\n", *(f"| {' | '.join(row)} |" for row in rows), ""]
     if means:
-        lines.append(f"Geometric mean, `small` aside: {', '.join(means)}.")
+        aside = any(case.workload.graph.name == "small" for case in report.cases)
+        lines.append(f"Geometric mean{', `small` aside' * aside}: {', '.join(means)}.")
     bandwidth = f"{report.bandwidth / 1e9:,.0f} GB/s"
-    return "\n".join([*lines, f"`{name}`, {report.provenance}; bandwidth {bandwidth}."])
+    return "\n".join([*lines, f"This is `{name}`, {report.provenance}; {bandwidth}."])
 
 
 def rewritten(page: str) -> str:
