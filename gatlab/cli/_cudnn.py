@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from gatlab._native import _C
 from gatlab.backends.cudnn import _install, _warmup, _wheels
+from gatlab.bench._workloads import DTYPES
 from gatlab.cli._arguments import Commands, positive_int
 
 
@@ -35,14 +35,13 @@ def add_command(commands: Commands) -> None:
 
     text = "compile cuDNN's kernels now, in parallel, so that no first call has to"
     warmup = steps.add_parser("warmup", help=text, description=text)
-    dtypes = list(_C.DataType.__members__)
     warmup.add_argument(
         "--dtype",
         nargs="+",
-        choices=dtypes,
-        default=dtypes,
+        choices=DTYPES,
+        default=DTYPES,
         metavar="DTYPE",
-        help=f"out of {', '.join(dtypes)} (default: all)",
+        help=f"out of {', '.join(DTYPES)} (default: all)",
     )
     warmup.add_argument(
         "--int64",

@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from gatlab import data
 from gatlab.viz._explorer import PAGE_START
 
@@ -65,9 +63,7 @@ def load(source: str, data_sets: Sequence[str], options: Mapping[str, Any]) -> d
     if dataset.features is None or not dataset.num_features:
         return dataset
     # A user's columns come in any units, and large ones would saturate the softmax.
-    centred = dataset.features.double() - dataset.features.double().mean(0)
-    spread = centred.square().mean(0).sqrt()
-    return replace(dataset, features=(centred / torch.where(spread > 0, spread, 1)).float())
+    return dataset.standardized()
 
 
 def _built_in(name: str) -> data.Dataset:

@@ -41,8 +41,10 @@ class EmulatedBackend(NativeBackend):
         self, topology: Topology, inputs: AttentionInputs, options: AttentionOptions, saved: Saved
     ) -> tuple[Tensor, Tensor | None]:
         terms = EdgeTerms(topology, inputs, options)
+        if not options.return_attention:
+            return terms.output(), None
         attention = terms.attention[..., 0].T.clone(memory_format=torch.contiguous_format)
-        return terms.output(), attention if options.return_attention else None
+        return terms.output(), attention
 
     def attention_backward(
         self,

@@ -12,7 +12,7 @@ from torch import Tensor
 from gatlab.data._arguments import as_count
 from gatlab.data._dataset import Dataset
 from gatlab.data._files.ends import choose_ends, looks_like_header, named_ends, spare_columns
-from gatlab.data._files.features import FeatureReader
+from gatlab.data._files.features import FeatureReader, as_columns
 from gatlab.data._files.names import NameReader, clean, numeric_order
 from gatlab.data._files.nodes import read_nodes
 from gatlab.data._files.numbers import is_number
@@ -87,8 +87,7 @@ def read_edges(
     file = TextFile("read_edges", path, encoding, max_bytes)
     listed = _node_table(nodes, label, max_bytes)
     table = Table(file, separator, comment, as_count("read_edges", "skip_lines", skip_lines))
-    wanted = [edge_features] if isinstance(edge_features, str | int) else edge_features
-    wanted = None if wanted is None else list(wanted)
+    wanted = as_columns(edge_features)
     if header is None and any(isinstance(c, str) for c in (source, target, *(wanted or ()))):
         header = True
     table.take_header(header, looks_like_header(table), lambda cells: bool(named_ends(cells)))

@@ -16,6 +16,12 @@ _LARGEST = float(np.finfo(np.float32).max)
 _DATE_OR_TIME = re.compile(r"\s*(\d{1,4}([-/.])\d{1,2}\2\d{2,4}|\d{1,2}:\d\d)")
 
 
+def as_columns(wanted: Column | Iterable[Column] | None) -> list[Column] | None:
+    if wanted is None:
+        return None
+    return [wanted] if isinstance(wanted, str | int) else list(wanted)
+
+
 class FeatureReader:
     """Collects the chosen columns, chunk by chunk. One decimal mark holds for the whole file."""
 
@@ -23,7 +29,7 @@ class FeatureReader:
         self,
         table: Table,
         option: str,
-        wanted: Column | Iterable[Column] | None,
+        wanted: list[Column] | None,
         spare: list[int],
         decimal: str | None,
         missing: float | None,
@@ -37,7 +43,6 @@ class FeatureReader:
             self._left_out = [column for column in spare if self._is_text(column)]
             self._columns = [column for column in spare if column not in self._left_out]
         else:
-            wanted = [wanted] if isinstance(wanted, str | int) else wanted
             self._columns = [table.column(option, column) for column in wanted]
 
     def _is_text(self, column: int) -> bool:

@@ -9,7 +9,7 @@ import torch
 
 from gatlab.data._arguments import as_count
 from gatlab.data._dataset import Dataset
-from gatlab.data._files.features import FeatureReader
+from gatlab.data._files.features import FeatureReader, as_columns
 from gatlab.data._files.names import NameReader, clean, look_alikes, numeric_order, whole_number
 from gatlab.data._files.numbers import is_missing, is_number
 from gatlab.data._files.table import Column, Table, keyword
@@ -76,8 +76,7 @@ def read_nodes(
     """
     file = TextFile("read_nodes", path, encoding, max_bytes)
     table = Table(file, separator, comment, as_count("read_nodes", "skip_lines", skip_lines))
-    wanted = [features] if isinstance(features, str | int) else features
-    wanted = None if wanted is None else list(wanted)
+    wanted = as_columns(features)
     if header is None and any(isinstance(c, str) for c in (node, label, split, *(wanted or ()))):
         header = True
     table.take_header(header, _looks_like_header(table), _has_id_name)
