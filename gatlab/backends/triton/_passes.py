@@ -16,13 +16,14 @@ def run_forward(
 ) -> tuple[Tensor, Tensor | None]:
     launcher, x = launcher_for(topology, inputs, options), _kernel_inputs(inputs)
     heads, dim, floats = options.num_heads, x.src.shape[1], log_totals.new_empty
-    common = x, launcher.slopes, topology.num_edges
     walk, hubs, num_pieces = _plan.by_destination(topology, _needs_ids(x))
     # The mean of the heads is taken before rounding.
     output = (x.src.new_empty if options.concat_heads else floats)(topology.num_dst, dim)
     results = forward.Results(output, log_totals)
     pieces = forward.Results(*_piece_buffers(log_totals, num_pieces, dim, heads))
-    launcher.start(forward.forward, walk.tasks, walk, *common, num_pieces, results, pieces)
+    launcher.start(
+        forward.forward, walk.tasks, walk, x, launcher.slopes, num_pieces, results, pieces
+    )
     if hubs is not None:
         launcher.start(forward.join_forward, hubs, hubs, results, pieces)
     if not options.concat_heads:
@@ -30,7 +31,16 @@ def run_forward(
     if not options.return_attention:
         return output, None
     walk, attention = _plan.by_destination(topology, True).walk, floats(heads, topology.num_edges)
-    launcher.start(forward.write_attention, walk.tasks, walk, *common, log_totals, attention)
+    launcher.start(
+        forward.write_attention,
+        walk.tasks,
+        walk,
+        x,
+        launcher.slopes,
+        topology.num_edges,
+        log_totals,
+        attention,
+    )
     return output, attention
 
 
@@ -96,6 +106,9 @@ def run_backward(
 
 
 def _kernel_inputs(inputs: AttentionInputs) -> AttentionInputs:
+    if inputs.dropout_mask is not None:
+        # Edges are met in random order, and each would cost one trip to memory for every head.
+        inputs = inputs._replace(dropout_mask=inputs.dropout_mask.T)
     src, dst, weights, edge, mask = buffers.dense_inputs(inputs)
     return AttentionInputs(src, src if dst is None else dst, weights, edge, mask)
 

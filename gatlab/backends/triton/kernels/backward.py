@@ -164,7 +164,7 @@ def backward_by_destination(
             score = score_edges(term(x_j, w.src, C) + own_term, x, w, slopes, walk, tile, edges, C)
             a = exp(score.logit - log_total)
             grad_a = add_upstream_attention(dot(g_i, x_j), upstream, walk, tile, edges, num_edges)
-            grad_a = drop_out(grad_a, x, walk, tile, edges, num_edges)
+            grad_a = drop_out(grad_a, x, walk, tile, edges)
             sum_a += a
             a_grad += a * grad_a
             a_slope += a * score.slope
@@ -254,10 +254,10 @@ def backward_by_source(
             score = score_edges(own_term + other_term, x, w, slopes, walk, tile, edges, C)
             a = exp(score.logit - log_total)
             grad_a = add_upstream_attention(dot(g_i, x_j), upstream, walk, tile, edges, num_edges)
-            grad_logit = a * (drop_out(grad_a, x, walk, tile, edges, num_edges) - delta)
+            grad_logit = a * (drop_out(grad_a, x, walk, tile, edges) - delta)
             grad_z = grad_logit * score.slope
 
-            grad_message += drop_out(a, x, walk, tile, edges, num_edges) * g_i
+            grad_message += drop_out(a, x, walk, tile, edges) * g_i
             sum_grad_z += grad_z
             if C.v2:
                 grad_w += grad_logit * score.activated

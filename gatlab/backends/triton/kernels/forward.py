@@ -57,12 +57,11 @@ def finish(
     store_rows(to.log_totals, row, tile.node >= 0, tile.heads, largest + tl.log(total))
 
 
-@triton.jit(do_not_specialize=["num_edges", "num_pieces"])
+@triton.jit(do_not_specialize=["num_pieces"])
 def forward(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.int64,
     num_pieces: tl.int64,
     results: Results,
     pieces: Results,
@@ -80,7 +79,7 @@ def forward(
             score = score_edges(term(x_j, w.src, C) + own_term, x, w, slopes, walk, tile, edges, C)
             largest, shrink, weight = online_softmax(largest, score.logit)
             total = total * shrink + weight
-            sum_x = sum_x * shrink + drop_out(weight, x, walk, tile, edges, num_edges) * x_j
+            sum_x = sum_x * shrink + drop_out(weight, x, walk, tile, edges) * x_j
 
     if tl.program_id(0) * C.tile_tasks < num_pieces:
         finish(pieces, tile.task, tile, largest, total, sum_x)
@@ -124,7 +123,7 @@ def write_attention(
             edges = edges_at(walk, tile, step + k)
             x_j = load_rows(x.src, edges.neighbour, edges.valid, tile.features)
             score = score_edges(term(x_j, w.src, C) + own_term, x, w, slopes, walk, tile, edges, C)
-            a = drop_out(exp(score.logit - log_total), x, walk, tile, edges, num_edges)
+            a = drop_out(exp(score.logit - log_total), x, walk, tile, edges)
             store_rows(
                 attention, ids_of(walk, edges), edges.valid, by_edge(tile.heads, num_edges), a
             )

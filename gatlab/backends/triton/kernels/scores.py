@@ -23,7 +23,6 @@ from gatlab.backends.triton.kernels.tiles import (
     Columns,
     Edges,
     Tile,
-    by_edge,
     columns_of,
     dot,
     exp,
@@ -122,14 +121,9 @@ def score_edges(
 
 @triton.jit
 def drop_out(
-    values: tl.tensor,
-    x: AttentionInputs,
-    walk: Walk,
-    tile: Tile,
-    edges: Edges,
-    num_edges: tl.tensor,
+    values: tl.tensor, x: AttentionInputs, walk: Walk, tile: Tile, edges: Edges
 ) -> tl.tensor:
+    """The mask comes with a row per edge."""
     if x.dropout_mask is not None:
-        columns = by_edge(tile.heads, num_edges)
-        values *= load_rows(x.dropout_mask, ids_of(walk, edges), edges.valid, columns)
+        values *= load_rows(x.dropout_mask, ids_of(walk, edges), edges.valid, tile.heads)
     return values
