@@ -29,6 +29,7 @@ from gatlab.backends.triton._tiling import WIDEST_HEAD
 from gatlab.graph._topology import Topology
 
 _OLDEST = (3, 6)
+_STAY = contextlib.nullcontext()
 _NEEDS_GPU = (
     "It needs an NVIDIA GPU. To step through its kernels on a CPU, slowly, set TRITON_INTERPRET=1 "
     "before Python starts."
@@ -93,7 +94,7 @@ def _passes() -> Any:
 def _on_device_of(tensor: Tensor) -> contextlib.AbstractContextManager:
     """Triton launches on the current GPU, wherever its arguments are."""
     elsewhere = tensor.is_cuda and tensor.get_device() != torch._C._cuda_getDevice()
-    return torch.cuda.device(tensor.device) if elsewhere else contextlib.nullcontext()
+    return torch.cuda.device(tensor.device) if elsewhere else _STAY
 
 
 @constant_for_compiler

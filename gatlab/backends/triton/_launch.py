@@ -5,11 +5,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from triton import knobs
 
 from gatlab.backends._interface import AttentionInputs, AttentionOptions
 from gatlab.backends.triton._tiling import constants
 from gatlab.backends.triton.kernels.scores import Slopes
 from gatlab.graph._topology import Topology
+
+_NO_HOOKS = (None, None, None)  # what a profiler is told, and its calls before and after
 
 
 class Launcher:
@@ -36,13 +39,17 @@ class Launcher:
         return 0 if tasks is None else tasks.shape[0] // self.constants.tile_tasks
 
     def start(self, kernel: Any, tasks: Tensor, *arguments: Any) -> None:
-        C, grid = self.constants, (self.programs(tasks), self._head_tiles, 1)
-        compiled = self._compiled.get(kernel.__name__)
-        if compiled is not None:
-            compiled[grid](*arguments, C, stream=torch._C._cuda_getCurrentRawStream(self._device))
+        C, compiled = self.constants, self._compiled.get(kernel.__name__)
+        grid = tasks.shape[0] // C.tile_tasks, self._head_tiles, 1
+        hook = knobs.runtime.launch_enter_hook
+        if compiled is None or getattr(hook, "calls", hook):  # a profiler wants the long way
+            self._compiled[kernel.__name__] = kernel[grid](  # the interpreter returns None
+                *arguments, C, num_warps=C.warps, maxnreg=C.registers, enable_fp_fusion=True
+            )
             return
-        self._compiled[kernel.__name__] = kernel[grid](  # the interpreter returns None
-            *arguments, C, num_warps=C.warps, maxnreg=C.registers, enable_fp_fusion=True
+        stream = torch._C._cuda_getCurrentRawStream(self._device)
+        compiled.run(
+            *grid, stream, compiled.function, compiled.packed_metadata, *_NO_HOOKS, *arguments, C
         )
 
 

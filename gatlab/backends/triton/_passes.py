@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gatlab.backends import _buffers as buffers
+from gatlab.backends._buffers import dense, dense_or_none, rows_like
 from gatlab.backends._interface import AttentionGradients, AttentionInputs, AttentionOptions
 from gatlab.backends.triton import _plan
 from gatlab.backends.triton._launch import launcher_for
@@ -56,14 +56,14 @@ def run_backward(
     x, heads, floats = _kernel_inputs(inputs), options.num_heads, log_totals.new_empty
     num_dst, dim = topology.num_dst, x.src.shape[1]
     common = x, launcher.slopes, topology.num_edges
-    upstream = backward.Upstream(buffers.dense(grad_output), buffers.dense_or_none(grad_attention))
+    upstream = backward.Upstream(dense(grad_output), dense_or_none(grad_attention))
     with_ids = _needs_ids(x) or grad_attention is not None
     by_dst, by_src = _plan.by_destination(topology, with_ids), _plan.by_source(topology, with_ids)
 
     feature_dtype, weight_dtype = options.gradient_dtypes(x.src.dtype)
-    grad_src = buffers.rows_like(x.src, feature_dtype)
-    grad_dst = None if inputs.dst is None else buffers.rows_like(inputs.dst, feature_dtype)
-    grad_edge = None if x.edge is None else buffers.rows_like(x.edge, feature_dtype)
+    grad_src = rows_like(x.src, feature_dtype)
+    grad_dst = None if inputs.dst is None else rows_like(inputs.dst, feature_dtype)
+    grad_edge = None if x.edge is None else rows_like(x.edge, feature_dtype)
     carry = None
     if grad_dst is None:
         carry = grad_src if feature_dtype == torch.float32 else floats(num_dst, dim)
@@ -106,11 +106,16 @@ def run_backward(
 
 
 def _kernel_inputs(inputs: AttentionInputs) -> AttentionInputs:
-    if inputs.dropout_mask is not None:
+    src, dst, weights, edge, mask = inputs
+    src = dense(src)
+    return AttentionInputs(
+        src,
+        src if dst is None else dense(dst),
+        dense(weights if weights.dtype == src.dtype else weights.to(src.dtype)),
+        None if edge is None else dense(edge),
         # Edges are met in random order, and each would cost one trip to memory for every head.
-        inputs = inputs._replace(dropout_mask=inputs.dropout_mask.T)
-    src, dst, weights, edge, mask = buffers.dense_inputs(inputs)
-    return AttentionInputs(src, src if dst is None else dst, weights, edge, mask)
+        None if mask is None else dense(mask.T),
+    )
 
 
 def _needs_ids(x: AttentionInputs) -> bool:
