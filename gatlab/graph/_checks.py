@@ -61,6 +61,12 @@ def as_edge_index(values: Any) -> Tensor:
 
 
 def check_ends(edges: Tensor, num_src: int, num_dst: int) -> None:
+    if edges.shape[1] == 0:
+        return
+    # One look for both rows: on a GPU, each look is a wait.
+    lowest, (last_src, last_dst) = torch.stack(edges.aminmax(dim=1)).tolist()
+    if min(lowest) >= 0 and last_src < num_src and last_dst < num_dst:
+        return
     check_range("edge_index[0]", edges[0], num_src, "the number of sources")
     check_range("edge_index[1]", edges[1], num_dst, "the number of destinations")
 

@@ -85,35 +85,21 @@ class CscGraph:
             _checks.check_reverse(
                 Topology(offsets, indices.long(), map_csc_to_coo, num_src), reverse
             )
-        self._adopt(topology, reverse, indices.dtype, map_csc_to_coo is not None, offsets.device)
+        arrays = _private_copies(topology, reverse, offsets.device)
+        self._adopt(*arrays, indices.dtype, map_csc_to_coo is not None)
 
     def _adopt(
-        self,
-        topology: Topology,
-        reverse: ReverseCsc | None,
-        dtype: torch.dtype,
-        has_map: bool,
-        device: torch.device,
+        self, topology: Topology, reverse: ReverseCsc | None, dtype: torch.dtype, has_map: bool
     ) -> CscGraph:
-        """Becomes a private copy of valid arrays."""
-        narrow = _narrowest(topology.num_src, topology.num_dst, topology.num_edges)
-
-        def own(array: Tensor) -> Tensor:
-            return torch.empty(len(array), dtype=narrow, device=device).copy_(array)
-
-        offsets, indices, edge_ids, num_src = topology.fields()
-        # Inference tensors could not be saved for a later backward pass.
-        with torch.inference_mode(False):
-            edge_ids = None if edge_ids is None else own(edge_ids)
-            self._topology = Topology(own(offsets), own(indices), edge_ids, num_src)
-            reverse = None if reverse is None else ReverseCsc(*map(own, reverse))
-        self._dtype = torch.promote_types(dtype, narrow)
-        self._has_map = has_map
+        """Takes valid arrays that nobody else holds, as ``_private_copies`` returns them."""
+        self._topology, self._has_map = topology, has_map
+        offsets, indices, _, num_src = topology.fields()
+        self._dtype = torch.promote_types(dtype, indices.dtype)
         max_out_degree = None  # only worth taking where reading it later would mean waiting
-        if device.type == "cuda" and num_src <= _MOST_COUNTED_SOURCES:
-            max_out_degree = int(self._topology.indices.bincount(minlength=1).max())
-        # Reading this last also waits for the copies, so any stream may use the graph at once.
-        self._max_in_degree = int(self._topology.offsets.diff(prepend=own(offsets[:1])).max())
+        if indices.is_cuda and num_src <= _MOST_COUNTED_SOURCES:
+            max_out_degree = int(indices.bincount(minlength=1).max())
+        # Reading this last also waits for the arrays, so any stream may use the graph at once.
+        self._max_in_degree = int((offsets.diff() if topology.num_dst else offsets).max())
         self._topology.open_store(
             owner=weakref.ref(self),
             reverse=reverse,
@@ -123,8 +109,8 @@ class CscGraph:
         return self
 
     def _copy(self, reverse: ReverseCsc | None, device: torch.device) -> CscGraph:
-        blank = object.__new__(type(self))
-        return blank._adopt(self._topology, reverse, self._dtype, self._has_map, device)
+        arrays = _private_copies(self._topology, reverse, device)
+        return object.__new__(type(self))._adopt(*arrays, self._dtype, self._has_map)
 
     @classmethod
     def from_edge_index(
@@ -149,13 +135,16 @@ class CscGraph:
         num_src, num_dst = (as_count("CscGraph", "num_nodes", count) for count in counts)
         _checks.check_ends(edges, num_src, num_dst)
 
-        src, dst = edges.to(_narrowest(num_src, num_dst, edges.shape[1])).contiguous()
-        order = None  # edges that come sorted spare every kernel a look-up
-        if (dst[1:] < dst[:-1]).any():
-            dst, order = dst.sort(stable=True)
-            src = src[order]
-        topology = Topology(offsets_of_sorted(dst, num_dst), src, order, num_src)
-        return object.__new__(cls)._adopt(topology, None, edges.dtype, True, edges.device)
+        narrow = _narrowest(num_src, num_dst, edges.shape[1])
+        src, dst = edges.to(narrow).contiguous()
+        with torch.inference_mode(False):
+            if (dst[1:] < dst[:-1]).any():
+                dst, order = dst.sort(stable=True)
+                src, ids = src.index_select(0, order), order.to(narrow)
+            else:  # edges that come sorted spare every kernel a look-up
+                src, ids = src.clone(), None
+            topology = Topology(offsets_of_sorted(dst, num_dst), src, ids, num_src)
+        return object.__new__(cls)._adopt(topology, None, edges.dtype, True)
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> CscGraph:
@@ -330,6 +319,23 @@ def _add_self_loops_now(offsets: Tensor) -> bool:
     Given the graph itself, the compiler would tie its code to that one object.
     """
     return Topology(offsets, offsets, None, 0).kept("owner")()._looped is not None
+
+
+def _private_copies(
+    topology: Topology, reverse: ReverseCsc | None, device: torch.device
+) -> tuple[Topology, ReverseCsc | None]:
+    """In the narrowest dtype, and no inference tensors: those could not be saved for backward."""
+    narrow = _narrowest(topology.num_src, topology.num_dst, topology.num_edges)
+
+    def own(array: Tensor) -> Tensor:
+        return torch.empty(len(array), dtype=narrow, device=device).copy_(array)
+
+    offsets, indices, edge_ids, num_src = topology.fields()
+    with torch.inference_mode(False):
+        copy = Topology(
+            own(offsets), own(indices), edge_ids if edge_ids is None else own(edge_ids), num_src
+        )
+        return copy, None if reverse is None else ReverseCsc(*map(own, reverse))
 
 
 def _narrowest(*sizes: int) -> torch.dtype:
