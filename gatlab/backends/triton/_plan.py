@@ -5,18 +5,20 @@ A task is ``(node, first position, number of edges)``. A node's edges are one ta
 *pieces*, which leave partial results for a second kernel to join.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from gatlab.backends.triton._tiling import TASK_MULTIPLE
+from gatlab.backends.triton.kernels import planning
 from gatlab.graph._topology import Topology
 
-# Task lists are filled up to a multiple of this, so that every tile is whole and of one kind.
-TASK_MULTIPLE = 128
 _SHORTEST_PIECE = 256
 # Pieces grow with the graph, so that their partial results never take more rows than 4x this.
 _PIECES_PER_GRAPH = 8192
+# Below so many nodes and edges, sorting the nodes takes longer than a whole step's kernels.
+_SORTED_FROM = 2**18
 
 
 class Walk(NamedTuple):
@@ -35,28 +37,24 @@ class Plan(NamedTuple):
 
 def by_destination(topology: Topology, with_ids: bool) -> Plan:
     def build() -> Plan:
-        max_degree = topology.kept("max_in_degree")
-        return make_plan(topology.offsets, topology.indices, max_degree)
-
-    def ids() -> Tensor:  # so that one kernel serves graphs with and without a map
-        edge_map = topology.edge_ids
-        return topology.arange(topology.num_edges) if edge_map is None else edge_map
+        return make_plan(topology.offsets, topology.indices, topology.kept("max_in_degree"))
 
     plan = topology.derived("plan by destination", build)
-    return _with_ids(plan, topology.derived("ids by destination", ids)) if with_ids else plan
+    if not with_ids:
+        return plan
+    ids = topology.edge_ids
+    if ids is None:  # so that one kernel serves graphs with and without a map
+        ids = topology.derived("positions", lambda: topology.arange(topology.num_edges))
+    return _with_ids(plan, ids)
 
 
 def by_source(topology: Topology, with_ids: bool) -> Plan:
-    def build() -> Plan:
-        offsets, _, destinations = topology.transposed()
-        return make_plan(offsets, destinations, topology.kept("max_out_degree"))
+    def build() -> tuple[Plan, Tensor]:
+        offsets, destinations, ids = group_by_source(topology)
+        return make_plan(offsets, destinations, topology.kept("max_out_degree")), ids
 
-    def ids() -> Tensor:
-        positions, edge_map = topology.transposed().positions, topology.edge_ids
-        return positions if edge_map is None else edge_map[positions]
-
-    plan = topology.derived("plan by source", build)
-    return _with_ids(plan, topology.derived("ids by source", ids)) if with_ids else plan
+    plan, ids = topology.derived("plan by source", build)
+    return _with_ids(plan, ids) if with_ids else plan
 
 
 def _with_ids(plan: Plan, ids: Tensor) -> Plan:
@@ -64,42 +62,54 @@ def _with_ids(plan: Plan, ids: Tensor) -> Plan:
     return Plan(Walk(walk.tasks, walk.neighbours, ids), hubs, num_pieces)
 
 
+def group_by_source(topology: Topology) -> planning.Grouped:
+    offsets, indices, edge_ids, num_src = topology.fields()
+    num_edges, empty = topology.num_edges, indices.new_empty
+    sources, positions = indices.sort(stable=True)
+    result = planning.Grouped(empty(num_src + 1), empty(num_edges), empty(num_edges))
+    _start(
+        planning.group_by_source, max(num_src + 1, num_edges),
+        offsets, indices if edge_ids is None else edge_ids, int(edge_ids is not None),
+        sources, positions, num_src, topology.num_dst, num_edges, result,
+    )  # fmt: skip
+    return result
+
+
 def make_plan(offsets: Tensor, neighbours: Tensor, max_degree: int | None) -> Plan:
     """The sizes of all results are upper bounds that are known without looking at ``offsets``."""
-    # Tasks that share a tile then end together, and the short ones fill the gaps at the end.
-    degrees, nodes = offsets.diff().sort(descending=True, stable=True)
-    whole = _task_list(nodes.to(offsets.dtype), offsets[nodes], degrees)
-    num_edges = len(neighbours)
+    num_nodes, num_edges = offsets.shape[0] - 1, neighbours.shape[0]
     size = max(_SHORTEST_PIECE, 1 << (num_edges // _PIECES_PER_GRAPH // 2).bit_length())
-    most_hubs = min(len(nodes), num_edges // (size + 1))
     if offsets.is_cpu:  # under the interpreter, where looking is free
-        max_degree = int(degrees[0])
-    if most_hubs == 0 or (max_degree is not None and max_degree <= size):
-        return Plan(Walk(whole, neighbours, None), None, 0)
+        max_degree = int(offsets.diff().max())
+    no_hubs = max_degree is not None and max_degree <= size
+    most_hubs = 0 if no_hubs else min(num_nodes, num_edges // (size + 1))
 
-    candidates = whole[:most_hubs]
-    node, begin, degree = candidates.unbind(1)
-    is_hub = degree > size
-    counts = is_hub * ((degree - 1) // size + 1)
-    ends = counts.cumsum(0, dtype=offsets.dtype)
-    firsts = ends - counts
-    hubs = _task_list(node.where(is_hub, -1), firsts, counts)
+    ordered = int(max(num_nodes, num_edges) >= _SORTED_FROM)
+    if ordered:  # tasks that share a tile then end together, and the short ones fill the last gaps
+        order = offsets.diff().argsort(descending=True, stable=True)
+    else:
+        order = offsets.new_empty(1, dtype=torch.int64)  # never read
+    nodes = planning.Nodes(offsets, order)
 
-    piece = torch.arange(num_edges // size + most_hubs, dtype=ends.dtype, device=ends.device)
-    hub = torch.searchsorted(ends, piece, right=True).clamp_(max=most_hubs - 1)
-    real = piece < ends[-1]
-    skipped = (piece - firsts[hub]) * real * size
-    length = (degree[hub] - skipped).clamp_(max=size) * real
-    pieces = _task_list(node[hub].where(real, -1), begin[hub] + skipped, length)
+    hubs, num_hubs, num_pieces = None, _filled_up(most_hubs), 0
+    if most_hubs:
+        hubs, num_pieces = offsets.new_empty(num_hubs, 3), _filled_up(num_edges // size + most_hubs)
+        candidates = most_hubs if ordered else num_nodes
+        _start(planning.list_hubs, 1, nodes, ordered, candidates, size, hubs, num_hubs)
+    num_tasks = num_pieces + _filled_up(num_nodes)
+    tasks = offsets.new_empty(num_tasks, 3)
+    _start(
+        planning.list_tasks, num_tasks,
+        nodes, ordered, num_nodes, size, tasks if hubs is None else hubs, num_hubs, num_pieces,
+        tasks, num_tasks,
+    )  # fmt: skip
+    return Plan(Walk(tasks, neighbours, None), hubs, num_pieces)
 
-    node.masked_fill_(is_hub, -1)  # a hub's own task becomes an empty one
-    degree.masked_fill_(is_hub, 0)
-    return Plan(Walk(torch.cat([pieces, whole]), neighbours, None), hubs, len(pieces))
+
+def _filled_up(count: int) -> int:
+    return count + -count % TASK_MULTIPLE
 
 
-def _task_list(node: Tensor, begin: Tensor, length: Tensor) -> Tensor:
-    count = len(node)
-    tasks = node.new_zeros(count + -count % TASK_MULTIPLE, 3)
-    torch.stack([node, begin, length], dim=1, out=tasks[:count])
-    tasks[count:, 0].fill_(-1)
-    return tasks
+def _start(kernel: Any, count: int, *arguments: Any) -> None:
+    """With programs for so many items. Triton 3.9 warns unless fusion is asked for or refused."""
+    kernel[(-(-count // planning.BLOCK.value),)](*arguments, enable_fp_fusion=True)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from gatlab.backends._interface import AttentionOptions
-from gatlab.backends.triton._plan import TASK_MULTIPLE
 
+# Task lists are filled up to a multiple of this, so that every tile is whole and of one kind.
+TASK_MULTIPLE = 128
 # A head must fit into one tile.
 WIDEST_HEAD = 2**15
 _CURVED = ("sigmoid", "tanh", "elu")

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import gatlab
-from gatlab.backends.triton import _backend, _plan
+from gatlab.backends.triton import _backend
 from gatlab.bench._instruments import peak_bytes
 from gatlab.graph import _csc
 from support.problems import ACTIVATIONS, OPS, STRUCTURES, Problem, graph_of, hubs_on_both_sides
@@ -35,7 +35,8 @@ def test_a_structure_and_its_opposite(target, v2, activation):
 @both_ops
 @pytest.mark.parametrize("extras", [False, True], ids=["bare", "extras"])
 def test_hubs_over_several_programs(target, v2, extras, monkeypatch, deterministic_algorithms):
-    monkeypatch.setattr(_plan, "_SHORTEST_PIECE", 4)
+    monkeypatch.setattr("gatlab.backends.triton._plan._SORTED_FROM", 0 if v2 == extras else 2**30)
+    monkeypatch.setattr("gatlab.backends.triton._plan._SHORTEST_PIECE", 4)
     switches = dict.fromkeys(["edge_features", "mask", "attention", "pair"], extras)
     edge_index = hubs_on_both_sides(140, 150)
     Problem(v2=v2, num_src=140, num_dst=140, edge_index=edge_index, **switches).check(target)
@@ -78,11 +79,12 @@ def test_a_kept_kernel_always_gets_the_same_argument_types(target, v2, monkeypat
         assert seen.setdefault((launcher, kernel.__name__), types(arguments)) == types(arguments)
 
     monkeypatch.setattr(Launcher, "start", start)
+    monkeypatch.setattr("gatlab.backends.triton._plan._start", lambda *_: None)
     for structure, dtype, limit, piece in itertools.product(
         STRUCTURES, [torch.float32, torch.bfloat16], [2**30, 0], [256, 4]
     ):
         monkeypatch.setattr(_csc, "_INT32_LIMIT", limit)
-        monkeypatch.setattr(_plan, "_SHORTEST_PIECE", piece)
+        monkeypatch.setattr("gatlab.backends.triton._plan._SHORTEST_PIECE", piece)
         problem = Problem(v2=v2, dtype=dtype, **structure)
         leaves = problem.leaves(target.device)
         result = problem.call(target, problem.graph(target.device), leaves)
@@ -148,7 +150,24 @@ def test_new_graphs_compile_nothing(on_gpu, v2, monkeypatch):
     for nodes, edges in [(16, 32), (129, 17), (1000, 4096), (333, 7777)]:
         for flip in (False, True):
             run(nodes, edges, hubs=flip, edge_map=flip)
+    monkeypatch.setattr("gatlab.backends.triton._plan._SORTED_FROM", 0)
+    run(333, 7777, hubs=True, edge_map=True)
     assert not compiled
+
+
+@pytest.mark.gpu
+def test_a_profiler_sees_every_launch(on_gpu):
+    import triton
+
+    problem, names = Problem(attention=False, **SMALL), []
+    problem.check(on_gpu)
+    hooks, note = triton.knobs.runtime.launch_enter_hook, lambda x: names.append(x.get()["name"])
+    hooks.add(note)
+    try:
+        problem.check(on_gpu)
+    finally:
+        hooks.remove(note)
+    assert {"forward", "backward_by_destination", "backward_by_source"} <= set(names)
 
 
 @pytest.mark.gpu

@@ -1,25 +1,33 @@
-"""The task lists, which need no Triton."""
+"""The task lists, and the edges grouped by source."""
 
 import itertools
 from unittest import mock
 
+import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gatlab.backends.triton import _plan
+import gatlab
+from support.targets import target_fixture
+
+_plan = pytest.importorskip("gatlab.backends.triton._plan", reason="Triton is not installed")
+target = target_fixture(lambda target: target.backend == "triton")
 
 
-@given(st.lists(st.integers(0, 40), min_size=1, max_size=150), st.integers(1, 12))
-@example([5], 4)
-@example([5] * 128, 4)
-@example([4, 8, 9, 0], 4)
-def test_every_edge_is_in_exactly_one_task(degrees, size):
+@pytest.mark.parametrize("sorted_from", [0, 2**30], ids=["sorted", "unsorted"])
+@settings(max_examples=40, deadline=None)
+@given(degrees=st.lists(st.integers(0, 40), min_size=1, max_size=150), size=st.integers(1, 12))
+@example(degrees=[5], size=4)
+@example(degrees=[5] * 128, size=4)
+@example(degrees=[4, 8, 9, 0], size=4)
+@example(degrees=[3, 0, 5, 1] * 700, size=2)  # more hubs than one block holds
+@example(degrees=[1] * 2500 + [2], size=1)  # and more empty rows after the only hub
+def test_every_edge_is_in_exactly_one_task(target, sorted_from, degrees, size):
     offsets = [0, *itertools.accumulate(degrees)]
-    with mock.patch.object(_plan, "_SHORTEST_PIECE", size):
-        plan = _plan.make_plan(
-            torch.tensor(offsets, dtype=torch.int32), torch.empty(offsets[-1]), None
-        )
+    with mock.patch.multiple(_plan, _SHORTEST_PIECE=size, _SORTED_FROM=sorted_from):
+        on_device = torch.tensor(offsets, dtype=torch.int32, device=target.device)
+        plan = _plan.make_plan(on_device, torch.empty(offsets[-1]), None)
     tasks, hubs = plan.walk.tasks.tolist(), [] if plan.hubs is None else plan.hubs.tolist()
     assert plan.walk.tasks.dtype == torch.int32
     assert all(n % _plan.TASK_MULTIPLE == 0 for n in (len(tasks), len(hubs), plan.num_pieces))
@@ -35,12 +43,31 @@ def test_every_edge_is_in_exactly_one_task(degrees, size):
         assert {task[0] for task in parts[node]} == {node}
         positions = [begin + k for _, begin, length in parts[node] for k in range(length)]
         assert positions == list(range(offsets[node], offsets[node + 1]))
+    if sorted_from == 0:
+        lengths = [length for node, _, length in tasks[plan.num_pieces :] if node >= 0]
+        assert lengths == sorted(lengths, reverse=True)
 
 
-def test_the_pieces_do_not_grow_with_the_graph():
+def test_the_pieces_do_not_grow_with_the_graph(target):
     for edges in (10**5, 2_500_000, 60_000_000, 2**31 - 2**17, 2**34):
         dtype = torch.int32 if edges < 2**31 else torch.int64
-        offsets = torch.tensor([0] * 50_000 + [edges], dtype=dtype)
+        offsets = torch.tensor([0] * 50_000 + [edges], dtype=dtype, device=target.device)
         plan = _plan.make_plan(offsets, torch.empty(1).expand(edges), None)
         assert 0 < plan.num_pieces <= 4 * 8192 + _plan.TASK_MULTIPLE
         assert int(plan.walk.tasks[:, 2].sum()) == edges
+
+
+@pytest.mark.parametrize("shuffled", [False, True], ids=["sorted", "shuffled"])
+@pytest.mark.parametrize(
+    ("num_src", "num_dst", "num_edges"),
+    [(1, 1, 1), (7, 3, 50), (1024, 64, 1024), (3000, 5, 9), (2, 3000, 2049)],
+)
+def test_grouping_by_source_agrees_with_a_sort(target, num_src, num_dst, num_edges, shuffled):
+    src, dst = torch.randint(num_src, (num_edges,)), torch.randint(num_dst, (num_edges,))
+    dst = dst if shuffled else dst.sort().values
+    edge_index = torch.stack([src, dst]).to(target.device)
+    graph = gatlab.CscGraph.from_edge_index(edge_index, (num_src, num_dst))
+    offsets, destinations, ids = (part.tolist() for part in _plan.group_by_source(graph._topology))
+    order = (src * num_dst + dst).argsort(stable=True)
+    assert offsets == [0, *src.bincount(minlength=num_src).cumsum(0).tolist()]
+    assert (destinations, ids) == (dst[order].tolist(), order.tolist())
