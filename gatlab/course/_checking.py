@@ -66,7 +66,7 @@ def check(function: Callable[..., Any], *, seed: int | None = None) -> Verdict:
     print(shown.printed, end="")
     about = f" The one below has {shown.about}." if shown.about else ""
     if all(_is_empty(trial.arguments) for trial in failed):
-        about = " It is right wherever there are edges." + about
+        about = " It is right on every input that is not empty." + about
     return Verdict(
         exercise.name,
         FAILED,

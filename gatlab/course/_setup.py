@@ -9,6 +9,7 @@ import torch
 
 from gatlab import data
 from gatlab.backends import backend_status
+from gatlab.backends.triton._backend import interpreter_is_asked_for
 
 
 def hardware() -> tuple[str, str]:
@@ -85,7 +86,7 @@ def lack_of_triton() -> str | None:
         return "It needs Triton, which exists for Linux only. On Windows, WSL will do."
     if torch.cuda.is_available() and backend_status()["triton"].usable:
         return None
-    if "triton" in sys.modules and os.environ.get("TRITON_INTERPRET") != "1":
+    if "triton" in sys.modules and not interpreter_is_asked_for():
         return (
             "Triton was imported without its interpreter. Restart the kernel, and run this first."
         )

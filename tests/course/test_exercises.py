@@ -74,7 +74,7 @@ def test_a_graph_without_edges_is_shown_only_if_nothing_else_fails():
     special = course.check(
         answer("in_degrees", edit=("=num_nodes)", "=num_nodes) + 0 * edge_index.max()"))
     )
-    assert "right wherever there are edges" in special.message
+    assert "right on every input that is not empty" in special.message
 
 
 def test_inputs_are_fresh_unless_a_seed_is_given_and_leave_torchs_generator_alone():

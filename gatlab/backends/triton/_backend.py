@@ -102,9 +102,12 @@ def _interpreted() -> bool:
     return _interpreter_was_asked_for()
 
 
-@functools.cache
-def _interpreter_was_asked_for() -> bool:
+def interpreter_is_asked_for() -> bool:
+    """As Triton reads it, without importing Triton."""
     return os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y")
+
+
+_interpreter_was_asked_for = functools.cache(interpreter_is_asked_for)
 
 
 @constant_for_compiler

@@ -1,13 +1,13 @@
 """Starting a learner's Triton kernel so that a slip shows as a message rather than a crash."""
 
 import inspect
-import os
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from gatlab.backends.triton._backend import interpreter_is_asked_for
 from gatlab.course._exercise import BrokenRuleError
 
 _MARGIN = 4096  # elements on both sides of every array
@@ -23,7 +23,7 @@ def launcher(output_shape: Callable[[Tensor], tuple[int, ...]]) -> Callable[...,
             raise TypeError("A kernel needs the decorator @triton.jit")
         if "raise NotImplementedError" in inspect.getsource(kernel.fn):  # it would not compile
             raise NotImplementedError
-        device, x = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda", arrays["x"]
+        device, x = "cpu" if interpreter_is_asked_for() else "cuda", arrays["x"]
         given = [*arrays.values(), torch.full(output_shape(x), UNWRITTEN)]
         padded = [_with_margins(array).to(device) for array in given]
         inner = [array[_MARGIN:] for array in padded]
