@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+import numpy.typing
+
 import gatlab
 
 DOCS = Path(__file__).resolve().parent
@@ -36,6 +38,8 @@ os.environ.pop("MPLBACKEND", None)  # it would replace the kernel's inline figur
 autodoc_member_order = "groupwise"
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
+# Autodoc would spell this union out, and `autodoc_type_aliases` fails inside another union.
+numpy.typing.ArrayLike = type("ArrayLike", (), {"__module__": "numpy.typing"})
 napoleon_use_ivar = True
 python_use_unqualified_type_names = True
 

@@ -64,9 +64,9 @@ class Setting:
 class Errors(NamedTuple):
     """A norm-wise relative size for each of the three gradients."""
 
-    src: float
-    dst: float
-    weights: float
+    src: float  #: Of the sources' features.
+    dst: float  #: Of the destinations' features.
+    weights: float  #: Of the attention vector.
 
 
 @dataclass(frozen=True)
