@@ -165,8 +165,8 @@ class _Race:
         del output, grad_x, results
 
         timed = functools.partial(forward, self.workload.fresh)
-        if self.workload.fresh:
-            backward(timed())  # compiles the path with dropout
+        if self.workload.fresh and name == "pyg-compiled":
+            backward(timed())  # compiles the path with dropout, which would count as its memory
         peak = _instruments.peak_bytes(lambda: backward(timed()), self.device)
         time = functools.partial(_instruments.time_step_ms, timed, backward, self.device)
         self.entries[name] = _Entry(time, peak, error)
