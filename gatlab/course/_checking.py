@@ -64,7 +64,9 @@ def check(function: Callable[..., Any], *, seed: int | None = None) -> Verdict:
             return Verdict(exercise.name, PASSED, f"Right on all {len(trials)} inputs.", seed=seed)
         mistake, shown = _diagnose(exercise, trials, failed)
     print(shown.printed, end="")
-    about = f" The one below has {shown.about}." if shown.about else ""
+    # Where most inputs fail, naming a corner case would point at the wrong cause.
+    telling = shown.about and 2 * len(failed) <= len(trials)
+    about = f" One of them has {shown.about}." if telling else ""
     if all(_is_empty(trial.arguments) for trial in failed):
         about = " It is right on every input that is not empty." + about
     return Verdict(

@@ -10,6 +10,7 @@ from torch import Tensor
 PASSED, FAILED, NOT_ATTEMPTED = "passed", "failed", "not attempted"
 _LOOKS = {PASSED: ("✓", "#009E73"), FAILED: ("✗", "#D55E00"), NOT_ATTEMPTED: ("○", "#8A949E")}
 _LONGEST_VALUE = 1200
+_LINES_OF_A_LONG_VALUE = 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,4 +91,7 @@ def as_text(value: Any, parts: tuple[str, ...] = ()) -> str:
         text = repr(value.detach().float() if value.dtype == torch.float64 else value.detach())
     else:
         text = repr(value)
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + " …"
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    start = "\n".join(text[:_LONGEST_VALUE].splitlines()[:_LINES_OF_A_LONG_VALUE])
+    return f"{start} …" + (f"  # shape {list(value.shape)}" if isinstance(value, Tensor) else "")

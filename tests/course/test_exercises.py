@@ -70,11 +70,26 @@ def test_the_smallest_failing_input_is_shown_beside_both_results():
 
 def test_a_graph_without_edges_is_shown_only_if_nothing_else_fails():
     general = course.check(answer("weighted_sum", edit=("attention[:, None]", "attention")))
+    assert all("size=(" not in text and "[]" not in text for text in general.inputs.values())
     assert "without edges" not in general.message
     special = course.check(
         answer("in_degrees", edit=("=num_nodes)", "=num_nodes) + 0 * edge_index.max()"))
     )
     assert "right on every input that is not empty" in special.message
+
+
+def test_a_corner_case_is_named_only_if_most_inputs_pass():
+    general = course.check(answer("in_degrees", edit=("=num_nodes)", "=num_nodes) + 1")))
+    assert general.status == "failed" and "One of them" not in general.message
+    special = course.check(
+        answer("in_degrees", edit=("=num_nodes)", "=num_nodes) + 0 * edge_index.max()"))
+    )
+    assert "One of them has" in special.message
+
+
+def test_a_long_input_does_not_bury_the_results():
+    verdict = course.check(answer("fp32_gradient", edit=("leaf.grad_dtype = torch.float32", "")))
+    assert len(verdict.inputs["x"].splitlines()) < 10 and "# shape [" in verdict.inputs["x"]
 
 
 def test_inputs_are_fresh_unless_a_seed_is_given_and_leave_torchs_generator_alone():

@@ -27,6 +27,7 @@ WRONG_ANSWERS = {
     "by_source": [
         ("dst[indices.argsort(stable=True)]", "indices.argsort(stable=True)", "CSC positions"),
         ("dst[indices.argsort(stable=True)]", "dst", "still in CSC order"),
+        ("stable=True)]", "stable=True, descending=True).flip(0)]", "not in rising order"),
     ],
     "gat_logits": [SWAP, (", 0.2)", ")", "default, 0.01"), (", 0.2)", ", 1.0)", "is missing")],
     "weighted_sum": [

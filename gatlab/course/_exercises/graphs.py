@@ -42,9 +42,10 @@ def _csc_by_source_within(edge_index: Tensor, num_nodes: int) -> tuple[Tensor, .
 
 
 def _shuffled_within(actual: tuple[Tensor, ...], expected: tuple[Tensor, ...]) -> bool:
-    runs = actual[2].split(expected[0].diff().tolist())
+    """Whether the last array is right but for the order within each run of the offsets."""
+    runs = actual[-1].split(expected[0].diff().tolist())
     in_order = torch.cat([run.sort().values for run in runs])
-    return in_order.tolist() == expected[2].tolist() != actual[2].tolist()
+    return in_order.tolist() == expected[-1].tolist() != actual[-1].tolist()
 
 
 def _maps(draw: Draw) -> Iterator[Case]:
@@ -149,6 +150,11 @@ EXERCISES = [
             Mistake(
                 "These are the offsets by destination. Count the edges *out of* each source.",
                 lambda offsets, **rest: (offsets, _reverse(offsets, **rest)[1]),
+            ),
+            Symptom(
+                "Each source has the right destinations, but not in rising order. CSC has them in "
+                "that order already: keep it with argsort(stable=True).",
+                _shuffled_within,
             ),
         ],
         [
