@@ -76,15 +76,12 @@ def test_a_graph_without_edges_is_shown_only_if_nothing_else_fails():
         answer("in_degrees", edit=("=num_nodes)", "=num_nodes) + 0 * edge_index.max()"))
     )
     assert "right on every input that is not empty" in special.message
+    assert "One of them has" in special.message
 
 
-def test_a_corner_case_is_named_only_if_most_inputs_pass():
+def test_no_corner_case_is_named_if_most_inputs_fail():
     general = course.check(answer("in_degrees", edit=("=num_nodes)", "=num_nodes) + 1")))
     assert general.status == "failed" and "One of them" not in general.message
-    special = course.check(
-        answer("in_degrees", edit=("=num_nodes)", "=num_nodes) + 0 * edge_index.max()"))
-    )
-    assert "One of them has" in special.message
 
 
 def test_a_long_input_does_not_bury_the_results():
