@@ -1,6 +1,7 @@
 """What a backend must provide."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -79,7 +80,9 @@ class Backend(ABC):
     name: str
     device_type: str | None = None  # where `auto` considers it; None for everywhere
     native = False
-    draws_dropout = False  # from the call's seed; the others are given a mask
+    # If its kernels draw dropout from the call's seed: the first so many of their 16-bit numbers,
+    # in plain PyTorch, for `[edges, heads]` in CSC order. Other backends are given a mask.
+    dropout_draws: Callable[[Tensor, int], Tensor] | None = None
 
     @abstractmethod
     def status(self) -> BackendStatus:

@@ -24,7 +24,7 @@ def attention(call: AttentionCall) -> Tensor | tuple[Tensor, Tensor]:
     options = call.options
     backend = choose(options.score.operation, options.backend, call)
     if options.dropout:
-        call = with_seed(call) if backend.draws_dropout else with_mask(call)
+        call = with_seed(call) if backend.dropout_draws else with_mask(call, backend.name)
     if not backend.native:
         output, weights = reference.attention(call)
     elif call.plain:
@@ -46,11 +46,14 @@ class _Attention(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-        step = op.recall(ctx, *upstream)
-        # With `create_graph=True`, the op leaves a node behind for the second derivative.
-        if torch.is_grad_enabled() or is_watched() or not _all_plain(step):
-            return None, None, *op.backward(step)
-        return None, None, *native.backward(*step)
+        return None, None, *gradients_of(op.recall(ctx, *upstream))
+
+
+def gradients_of(step: native.BackwardStep) -> AttentionInputs:
+    # With `create_graph=True`, the op leaves a node behind for the second derivative.
+    if torch.is_grad_enabled() or is_watched() or not _all_plain(step):
+        return op.backward(step)
+    return native.backward(*step)
 
 
 def _all_plain(step: native.BackwardStep) -> bool:

@@ -14,6 +14,7 @@ from gatlab.backends.internal import Saved, allocate_results
 from gatlab.graph.internal import Topology
 from gatlab.ops import _native_passes as native
 from gatlab.ops import _reference_gradients as reference_gradients
+from gatlab.ops._dropout import with_mask
 from gatlab.ops._native_passes import BackwardStep
 from gatlab.ops._registration import TOPOLOGY_SCHEMA, empty_if_none, vmap_by_looping
 from gatlab.scores.internal import SCORES, AttentionCall, AttentionInputs, AttentionOptions
@@ -65,7 +66,8 @@ def forward(backend: str, call: AttentionCall) -> tuple[Tensor, Tensor]:
 def backward(step: BackwardStep) -> AttentionInputs:
     backend, call, saved, grad_output, grad_attention = step
     if is_transformed([grad_output, grad_attention]):  # the op would drop a tangent in silence
-        return reference_gradients.first_derivative(call, grad_output, grad_attention)
+        masked = with_mask(call, backend)
+        return reference_gradients.first_derivative(masked, grad_output, grad_attention)
     gradients = torch.ops.gatlab.attention_backward(
         grad_output, grad_attention, *saved, *_flatten(backend, call)
     )
@@ -147,10 +149,11 @@ def _setup_backward(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...
 
 
 def _differentiate_backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
-    _, topology, options, seed = ctx.call
+    backend, topology, options, seed = ctx.call
     *inputs, grad_output, grad_attention = ctx.saved_tensors
     call = AttentionCall(topology, AttentionInputs(*inputs), options, dropout_seed=seed)
-    found = reference_gradients.second_derivative(call, grad_output, grad_attention, cotangents)
+    masked = with_mask(call, backend)
+    found = reference_gradients.second_derivative(masked, grad_output, grad_attention, cotangents)
     for_inputs = _flat_call_gradients([found.get(name) for name in _INPUTS])
     return found.get("grad_output"), found.get("grad_attention"), None, None, *for_inputs
 

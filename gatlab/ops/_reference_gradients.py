@@ -1,7 +1,8 @@
 """A native backward pass in plain PyTorch, for when that pass is itself differentiated.
 
 Forward has run on a native backend before anyone could know. Under ``backend="auto"`` the
-``reference`` backend then steps in, at the cost of computing forward again.
+``reference`` backend then steps in, at the cost of computing forward again. The calls that
+come here have their dropout as a mask.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,6 @@ import torch
 from torch import Tensor
 
 from gatlab.backends.internal import reference
-from gatlab.ops._dropout import with_mask
 from gatlab.ops._registration import refuse_second_derivative
 from gatlab.scores.internal import AttentionCall, AttentionInputs
 
@@ -54,7 +54,7 @@ def second_derivative(
 def _forward(call: AttentionCall, inputs: Named) -> list[Tensor]:
     if call.options.backend != "auto":
         refuse_second_derivative()
-    again = with_mask(call._replace(inputs=call.inputs._replace(**inputs), transformed=True))
+    again = call._replace(inputs=call.inputs._replace(**inputs), transformed=True)
     return list(reference.attention(again))
 
 

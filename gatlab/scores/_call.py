@@ -47,6 +47,11 @@ class AttentionOptions(NamedTuple):
         return wide if self.fp32_feature_grads else dtype, wide if self.fp32_weight_grads else dtype
 
 
+def dropout_rule(p: float) -> tuple[int, float]:
+    """An edge whose 16-bit draw is below the first is dropped. The others get the second factor."""
+    return int(p * 2**16 + 0.5), 1 / (1 - p) if p < 1 else 0.0
+
+
 class AttentionCall(NamedTuple):
     """``attention(graph, query, key, value, score, ...)``, with its arguments checked."""
 

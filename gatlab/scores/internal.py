@@ -1,7 +1,7 @@
 """What gatlab's other packages may use of this one."""
 
 from gatlab.scores._activations import ACTIVATIONS, CUDNN_LEAKY_RELU, activation
-from gatlab.scores._call import AttentionCall, AttentionInputs, AttentionOptions
+from gatlab.scores._call import AttentionCall, AttentionInputs, AttentionOptions, dropout_rule
 from gatlab.scores._dot_product import DOT_PRODUCT
 from gatlab.scores._gat import GAT
 from gatlab.scores._gat_v2 import GAT_V2
@@ -21,4 +21,5 @@ __all__ = [
     "AttentionOptions",
     "Score",
     "activation",
+    "dropout_rule",
 ]

@@ -114,6 +114,27 @@ def test_two_cuda_graphs_replayed_in_turn(gpu_target, score, deterministic):
             step.check(results)
 
 
+def test_each_replay_drops_other_edges_and_backward_agrees(gpu_target):
+    graph = gatlab.CscGraph.from_edge_index(torch.randint(500, (2, 900), device="cuda"), 500)
+    x = torch.randn(500, 2, device="cuda", requires_grad=True)
+
+    def step():  # with no weights it is linear in x, so that x . gradient is its value
+        total = gatlab.mha_gat(graph, x, x.new_zeros(4), dropout=0.5, backend=gpu_target.backend)
+        return total.sum().detach(), (torch.autograd.grad(total.sum(), x)[0] * x).sum().detach()
+
+    step()
+    with torch.cuda.graph(recording := torch.cuda.CUDAGraph()):
+        total, by_gradient = step()
+    totals = []
+    for seed in (1, None, 1):
+        if seed is not None:
+            torch.manual_seed(seed)
+        recording.replay()
+        torch.testing.assert_close(by_gradient, total, rtol=1e-3, atol=1e-3)
+        totals.append(total.item())
+    assert totals[0] == pytest.approx(totals[2], abs=1e-3) != totals[1]
+
+
 def test_first_use_of_a_graph_inside_a_capture(gpu_target, score):
     Step(gpu_target, score=score, deterministic=True, seed=1)()  # loads the kernels
     step = Step(gpu_target, score=score, deterministic=True)

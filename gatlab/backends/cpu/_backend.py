@@ -27,9 +27,23 @@ def _dropout(call: AttentionCall) -> _C.CpuDropout:
     return _C.CpuDropout(call.options.dropout, 0 if seed is None else int(seed))
 
 
+def _draws(seed: Tensor, count: int) -> Tensor:
+    """The 16-bit numbers of ``csrc/cpu/kernels/dropout.h``. int64 wraps around as uint64 does."""
+
+    def mixed(bits: Tensor, shift: int) -> Tensor:
+        return bits ^ ((bits >> shift) & (2 ** (64 - shift) - 1))  # `>>` copies the sign
+
+    counters = torch.arange(1, (count + 3) // 4 + 1, device=seed.device)
+    bits = seed + counters * (0x9E3779B97F4A7C15 - 2**64)
+    bits = mixed(bits, 30) * (0xBF58476D1CE4E5B9 - 2**64)
+    bits = mixed(mixed(bits, 27) * (0x94D049BB133111EB - 2**64), 31)
+    quarters = bits[:, None] >> torch.arange(0, 64, 16, device=seed.device)
+    return (quarters & 0xFFFF).flatten()[:count]
+
+
 class CpuBackend(NativeBackend):
     name, device_type = "cpu", "cpu"
-    draws_dropout = True
+    dropout_draws = staticmethod(_draws)
 
     def __init__(self) -> None:
         self.instruction_set = _best_instruction_set()

@@ -19,8 +19,17 @@ from gatlab.backends.triton._tiling import WIDEST_HEAD, log_total_parts
 from gatlab.scores.internal import AttentionCall, AttentionInputs
 
 
+def _draws(seed: Tensor, count: int) -> Tensor:
+    """The numbers of ``kernels/dropout.py``. In int64, each product is cut to its lower 32 bits."""
+    lower = 2**32 - 1
+    bits = (torch.arange(count, device=seed.device) * 0x9E3779B9 + seed) & lower
+    bits = ((bits ^ (bits >> 16) ^ (seed >> 32)) * 0x7FEB352D) & lower
+    return (((bits ^ (bits >> 15)) * 0x846CA68B) & lower) >> 16
+
+
 class TritonBackend(NativeBackend):
     name, device_type = "triton", "cuda"
+    dropout_draws = staticmethod(_draws)
 
     def status(self) -> BackendStatus:
         gpu = torch.cuda.current_device() if torch.cuda.is_available() else -1

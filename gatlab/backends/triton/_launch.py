@@ -1,5 +1,6 @@
 """Starting kernels. Importing this imports Triton."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,12 @@ from gatlab._torch_private import current_gpu
 from gatlab.backends.triton._tiling import constants
 from gatlab.backends.triton._triton_private import start_compiled
 from gatlab.backends.triton.kernels.activations import Slopes
-from gatlab.scores.internal import AttentionCall
+from gatlab.backends.triton.kernels.backward import DestinationSums, SourceSums
+from gatlab.backends.triton.kernels.dropout import Dropout
+from gatlab.backends.triton.kernels.forward import PartialSum
+from gatlab.scores.internal import AttentionCall, dropout_rule
 
+HEADS_FIRST = ("score_bias", "score_weight", "dropout_mask")  # inputs that are [heads, edges]
 _MOST_LAUNCHERS = 1024
 _LAUNCHERS: dict[tuple[Any, ...], "Launcher"] = {}
 
@@ -48,6 +53,14 @@ class Launcher(Kernels):
         self.slopes = Slopes(
             alpha if activation == "scalar" else 1.0, 1.0 if activation == "linear" else alpha
         )
+        threshold, kept = dropout_rule(call.options.dropout)
+        self.dropout = functools.partial(Dropout, threshold=float(threshold), kept=kept)
+        self.transposes = any(getattr(call.inputs, name) is not None for name in HEADS_FIRST)
+        # A graph without hubs runs the same kernels, which then never touch these.
+        empty = call.inputs.key.new_empty(0, dtype=torch.float32)
+        self.no_partial_sums = PartialSum(empty, empty, empty)
+        self.no_destination_sums = DestinationSums(empty, empty, empty, empty)
+        self.no_source_sums = SourceSums(empty, None if call.inputs.value is None else empty)
 
 
 def launcher_for(call: AttentionCall, grad_attention: bool = False) -> Launcher:

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from gatlab.backends._buffers import allocate_gradients, dense, dense_inputs, dense_or_none
+from gatlab.backends._buffers import allocate_gradients, dense, dense_inputs
 from gatlab.backends.triton import _plan
-from gatlab.backends.triton._launch import launcher_for
+from gatlab.backends.triton._launch import HEADS_FIRST, launcher_for
 from gatlab.backends.triton._tiling import Constants
 from gatlab.backends.triton.kernels import backward, forward
 from gatlab.graph.internal import TaskList
@@ -14,44 +14,51 @@ from gatlab.scores.internal import AttentionCall, AttentionInputs
 
 def run_forward(call: AttentionCall, log_totals: Tensor) -> tuple[Tensor, Tensor | None]:
     topology, options, launcher = call.topology, call.options, launcher_for(call)
-    x, C = dense_inputs(_with_a_row_per_edge(call.inputs)), launcher.constants
+    given = _with_a_row_per_edge(call.inputs) if launcher.transposes else call.inputs
+    x, C = dense_inputs(given), launcher.constants
     plan, dim = _plan.by_destination(topology), C.heads * C.width
-    walk = plan.walk
+    walk, dropout = plan.walk, launcher.dropout(call.dropout_seed) if options.dropout else None
     if x.edge is not None or x.dropout_mask is not None:
         walk = _plan.with_ids(plan, topology.ids_by_destination())
     # The mean of the heads is taken before rounding.
-    output = (x.key if options.concat_heads else log_totals).new_empty(topology.num_dst, dim)
-    pieces = forward.PartialSum(*_piece_buffers(log_totals, plan, dim, C.heads, C.heads))
+    output = (x.key if C.concat_heads else log_totals).new_empty(topology.num_dst, dim)
+    pieces = launcher.no_partial_sums
+    if plan.hubs is not None:
+        pieces = forward.PartialSum(*_piece_buffers(log_totals, plan, dim, C.heads, C.heads))
     launcher.start(
         forward.forward, plan.num_tasks,
-        walk, x, launcher.slopes, plan.num_pieces, output, log_totals, pieces, C,
+        walk, x, launcher.slopes, dropout, plan.num_pieces, output, log_totals, pieces, C,
     )  # fmt: skip
     if plan.hubs is not None:
         launcher.start(
             forward.join_forward, plan.num_hubs, plan.hubs, output, log_totals, pieces, C
         )
-    if not options.concat_heads:
+    if not C.concat_heads:
         output = output.view(topology.num_dst, C.heads, -1).mean(1).to(x.key.dtype)
     if not options.return_attention:
         return output, None
 
     walk = _plan.with_ids(plan, topology.ids_by_destination())
-    attention = log_totals.new_empty(C.heads, topology.num_edges)
+    attention = log_totals.new_empty(topology.num_edges, C.heads)
     launcher.start(
         forward.write_attention, plan.num_tasks,
-        walk, x, launcher.slopes, topology.num_edges, log_totals, attention, C,
+        walk, x, launcher.slopes, dropout, log_totals, attention, C,
     )  # fmt: skip
-    return output, attention
+    return output, attention.T.contiguous()
 
 
 def run_backward(
     call: AttentionCall, log_totals: Tensor, grad_output: Tensor, grad_attention: Tensor | None
 ) -> AttentionInputs:
     topology, launcher = call.topology, launcher_for(call, grad_attention is not None)
-    given, log_totals = _with_a_row_per_edge(call.inputs), dense(log_totals)
+    given = _with_a_row_per_edge(call.inputs) if launcher.transposes else call.inputs
+    log_totals = dense(log_totals)
     x, C, slopes = dense_inputs(given), launcher.constants, launcher.slopes
-    dim, num_dst, num_edges = C.heads * C.width, topology.num_dst, topology.num_edges
-    upstream = backward.Upstream(dense(grad_output), dense_or_none(grad_attention))
+    dim, num_dst = C.heads * C.width, topology.num_dst
+    dropout = launcher.dropout(call.dropout_seed) if call.options.dropout else None
+    upstream = backward.Upstream(
+        dense(grad_output), None if grad_attention is None else dense(grad_attention.T)
+    )
     by_dst, by_src = _plan.by_destination(topology), _plan.by_source(topology)
     dst_walk, src_walk = by_dst.walk, by_src.walk
     if x.edge is not None or x.dropout_mask is not None or grad_attention is not None:
@@ -68,13 +75,13 @@ def run_backward(
     weight_sums = _partial_weight_sums(C, log_totals, by_dst, by_src)
 
     to = backward.DestinationResults(grad_query, summaries, weight_sums)
-    term_dim = C.heads * C.term_width
-    sums = backward.DestinationSums(
-        *_piece_buffers(log_totals, by_dst, C.heads, C.heads, term_dim, term_dim)
-    )
+    sums = launcher.no_destination_sums
+    if by_dst.hubs is not None:
+        widths = C.heads, C.heads, C.heads * C.term_width, C.heads * C.term_width
+        sums = backward.DestinationSums(*_piece_buffers(log_totals, by_dst, *widths))
     launcher.start(
         backward.backward_by_destination, by_dst.num_tasks,
-        dst_walk, x, slopes, num_edges, by_dst.num_pieces, upstream, log_totals, to, sums, C,
+        dst_walk, x, slopes, dropout, by_dst.num_pieces, upstream, log_totals, to, sums, C,
     )  # fmt: skip
     if by_dst.hubs is not None:
         if weight_sums is not None and C.score.QUERY_HAS_WEIGHTS:
@@ -84,11 +91,13 @@ def run_backward(
             by_dst.hubs, x, slopes, log_totals, to, sums, C,
         )  # fmt: skip
 
-    widths = (dim,) if x.value is None else (dim, dim)
-    pieces = backward.SourceSums(*_piece_buffers(log_totals, by_src, *widths))
+    pieces = launcher.no_source_sums
+    if by_src.hubs is not None:
+        dims = (dim,) if x.value is None else (dim, dim)
+        pieces = backward.SourceSums(*_piece_buffers(log_totals, by_src, *dims))
     launcher.start(
         backward.backward_by_source, by_src.num_tasks,
-        src_walk, x, slopes, num_edges, by_src.num_pieces, upstream, summaries, added_to_keys,
+        src_walk, x, slopes, dropout, by_src.num_pieces, upstream, summaries, added_to_keys,
         num_dst, grad, weight_sums, pieces, C,
     )  # fmt: skip
     if by_src.hubs is not None:
@@ -109,10 +118,7 @@ def run_backward(
 
 def _with_a_row_per_edge(x: AttentionInputs) -> AttentionInputs:
     """Edges are met in random order. Stored heads first, each would cost one fetch per head."""
-    if x.score_bias is None and x.score_weight is None and x.dropout_mask is None:
-        return x
-    per_edge = ("score_bias", "score_weight", "dropout_mask")
-    return x._replace(**{name: t.T for name in per_edge if (t := getattr(x, name)) is not None})
+    return x._replace(**{name: t.T for name in HEADS_FIRST if (t := getattr(x, name)) is not None})
 
 
 def _partial_weight_sums(
@@ -132,6 +138,4 @@ def _partial_weight_sums(
 
 
 def _piece_buffers(like: Tensor, plan: TaskList, *widths: int) -> list[Tensor]:
-    if plan.num_pieces == 0:  # never touched, so any tensor of that dtype will do
-        return [like] * len(widths)
     return [like.new_empty(plan.num_pieces, width) for width in widths]

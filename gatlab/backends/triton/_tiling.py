@@ -20,6 +20,7 @@ _TWO_SLOPES = ("linear", "scalar", "leaky_relu")
 # than the compiler would choose by itself.
 _WARP_BYTES, _ROWS_IN_FLIGHT, _REGISTERS = 512, 4, 128
 _CACHE_LINE = 128
+_INTERPRETED_THREAD_FEATURES = 1
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Constants:
     tile_width: int
     tile_edge_width: int
     tile_term_width: int
+    thread_features: int  # that a thread holds of one row
     unroll: int  # edges per iteration of a loop
     warps: int
     registers: int | None
@@ -65,8 +67,8 @@ def constants(options: AttentionOptions, x: AttentionInputs) -> Constants:
 
     tile_width, tile_edge_width = _round_up(width), _round_up(edge_width)
     widest = max(tile_width, tile_edge_width)
-    # A thread loads several features at once only if every head starts at a multiple of that many.
-    warp_features = 32 * min(_WARP_BYTES // 32 // x.key.itemsize, width & -width)
+    thread_features = min(_WARP_BYTES // 32 // x.key.itemsize, tile_width)
+    warp_features = 32 * thread_features
     tile_heads = min(_round_up(heads), max(warp_features // widest, 1))
     rows_per_edge = 1 if x.value is None else 2
     # The tiles of heads run one after the other. With half the heads, two rows per edge take as
@@ -76,14 +78,15 @@ def constants(options: AttentionOptions, x: AttentionInputs) -> Constants:
     tile_tasks = max(warp_features // (tile_heads * widest), 1)
     warps = min(max(widest // warp_features, 1), 16)
     several_loads = widest > warps * warp_features  # per thread and row
-    if x.key.is_cpu:  # the interpreter takes as long for a large tile as for a small one
+    if x.key.is_cpu:  # the interpreter takes as long for a large tile or load as for a small one
+        thread_features = _INTERPRETED_THREAD_FEATURES
         tile_tasks = min(_round_up(2**15 // (tile_heads * widest)), TASK_MULTIPLE)
     return Constants(
         score=score,
         score_version=f"{options.score.name}_{_hash_of_kernels()}",
         activation="two_slopes" if options.activation in _TWO_SLOPES else options.activation,
         scale=width**-0.5 if options.norm_by_dim else 1.0,
-        concat_heads=options.concat_heads,
+        concat_heads=options.concat_heads or heads == 1,
         attention_after_dropout=options.score.attention_after_dropout,
         heads=heads,
         width=width,
@@ -97,6 +100,7 @@ def constants(options: AttentionOptions, x: AttentionInputs) -> Constants:
         tile_width=tile_width,
         tile_edge_width=tile_edge_width,
         tile_term_width=_round_up(term_width),
+        thread_features=thread_features,
         unroll=1 if several_loads or edge_dim else _ROWS_IN_FLIGHT // rows_per_edge,
         warps=warps,
         registers=None if several_loads else _REGISTERS,

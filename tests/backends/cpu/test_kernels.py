@@ -14,8 +14,8 @@ import torch
 import gatlab
 from gatlab._native import _C
 from gatlab.backends._choice import BACKENDS
+from gatlab.backends.cpu._backend import _draws
 from gatlab.bench._instruments import peak_bytes
-from gatlab.ops._dropout import _draws
 from support.native import INCLUDE, compile_cpp
 from support.problems import (
     ACTIVATIONS,

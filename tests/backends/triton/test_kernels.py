@@ -59,6 +59,18 @@ def test_heads_over_several_programs(target, score):
     )
 
 
+@pytest.mark.parametrize(
+    ("score", "width", "dtype"),
+    [("gat", 47, torch.float32), ("gat_v2", 6, torch.float32), ("simple", 11, torch.bfloat16)],
+)
+def test_a_head_that_is_loaded_in_halves(target, score, width, dtype, monkeypatch):
+    """The interpreter would otherwise take any row in one load."""
+    monkeypatch.setattr("gatlab.backends.triton._tiling._INTERPRETED_THREAD_FEATURES", 4)
+    monkeypatch.setattr("gatlab.backends.triton._launch._LAUNCHERS", {})
+    switches = {"edge_features": True, "concat_heads": score != "gat"}
+    Problem(score=score, width=width, dtype=dtype, num_edges=60, **switches).check(target)
+
+
 @pytest.mark.parametrize("activation", ["tanh", "elu"])
 def test_tiny_inputs_keep_their_precision(target, activation):
     problem = Problem(score="gat_v2", activation=activation, **SMALL)
@@ -145,6 +157,15 @@ def on_gpu():
 def test_extreme_shapes(on_gpu, score, heads, width):
     edge_index = hubs_on_both_sides(37, 1000)
     Problem(score=score, heads=heads, width=width, edge_index=edge_index, mask=True).check(on_gpu)
+
+
+@pytest.mark.gpu
+@every_score
+@pytest.mark.parametrize(("heads", "width"), [(5, 3), (1, 7), (3, 46), (6, 121), (2, 201)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_odd_widths_with_hubs(on_gpu, score, heads, width, dtype):
+    edge_index = hubs_on_both_sides(37, 1000)
+    Problem(score=score, heads=heads, width=width, dtype=dtype, edge_index=edge_index).check(on_gpu)
 
 
 @pytest.mark.gpu

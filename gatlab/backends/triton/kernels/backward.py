@@ -21,11 +21,11 @@ import triton
 import triton.language as tl
 
 from gatlab.backends.triton.kernels.activations import Slopes
+from gatlab.backends.triton.kernels.dropout import Dropout, dropout_factor
 from gatlab.backends.triton.kernels.forward import masked, own_log_total, read_sources
 from gatlab.backends.triton.kernels.softmax import (
     LogTotal,
     attention_of,
-    drop_out,
     load_log_total,
     store_log_total,
 )
@@ -34,7 +34,7 @@ from gatlab.backends.triton.kernels.tiles import (
     Columns,
     Edges,
     Tile,
-    by_edge,
+    columns_of,
     dot,
     edges_at,
     holds_pieces,
@@ -54,7 +54,7 @@ class Upstream(NamedTuple):
     """The gradients of the results."""
 
     output: tl.tensor
-    attention: tl.tensor | None
+    attention: tl.tensor | None  # with a row per edge
 
 
 class DestinationResults(NamedTuple):
@@ -86,8 +86,8 @@ def load_upstream(
     if C.concat_heads:
         g = load_rows(upstream.output, node, valid, tile.features)
     else:  # the gradient of a mean reaches every head
-        feature = tile.features.offset - tile.heads.offset * C.width
-        columns = Columns(feature, tile.features.valid, tl.cast(C.width, tl.int64))
+        one_head = Columns(0 * tile.heads.offset, tile.heads.valid, tl.cast(1, tl.int64))
+        columns = columns_of(one_head, C.width, C.tile_width, C)
         g = load_rows(upstream.output, node, valid, columns) * (1 / C.heads)
     return g
 
@@ -95,21 +95,19 @@ def load_upstream(
 @triton.jit
 def attention_gradient(
     through_sum: tl.tensor,
+    m: tl.tensor,
     upstream: Upstream,
-    num_edges: tl.tensor,
-    x: AttentionInputs,
     walk: Walk,
     tile: Tile,
     edges: Edges,
     C: tl.constexpr,
 ) -> tl.tensor:
     """``grad_a``, given ``g_i . message``."""
-    grad_a = drop_out(through_sum, x, walk, tile, edges)
+    grad_a = m * through_sum
     if upstream.attention is not None:
-        columns = by_edge(tile.heads, num_edges)
-        returned = load_rows(upstream.attention, ids_of(walk, edges), edges.valid, columns)
+        returned = load_rows(upstream.attention, ids_of(walk, edges), edges.valid, tile.heads)
         if C.attention_after_dropout:
-            returned = drop_out(returned, x, walk, tile, edges)
+            returned *= m
         grad_a += returned
     return grad_a
 
@@ -137,12 +135,12 @@ def finish_destination(
         store_rows(to.summaries + C.log_total_parts + 1, tile.node, real, summary, query_term)
 
 
-@triton.jit(do_not_specialize=["num_edges", "num_pieces"])
+@triton.jit(do_not_specialize=["num_pieces"])
 def backward_by_destination(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.int64,
+    dropout: Dropout,
     num_pieces: tl.int64,
     upstream: Upstream,
     log_totals: tl.tensor,
@@ -164,9 +162,8 @@ def backward_by_destination(
             edges = edges_at(walk, tile, step + k)
             scored, message = read_sources(query_term, x, w, walk, tile, edges, C)
             a = attention_of(scored.logit, log_total)
-            grad_a = attention_gradient(
-                dot(g_i, message), upstream, num_edges, x, walk, tile, edges, C
-            )
+            m = dropout_factor(dropout, x, walk, tile, edges)
+            grad_a = attention_gradient(dot(g_i, message), m, upstream, walk, tile, edges, C)
             sum_a += a
             a_grad += a * grad_a
             a_slope += a * scored.slope
@@ -227,12 +224,12 @@ def finish_source(
         store_rows(grad.value, tile.node, real, tile.features, grad_value)
 
 
-@triton.jit(do_not_specialize=["num_edges", "num_pieces", "num_dst"])
+@triton.jit(do_not_specialize=["num_pieces", "num_dst"])
 def backward_by_source(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.int64,
+    dropout: Dropout,
     num_pieces: tl.int64,
     upstream: Upstream,
     summaries: tl.tensor,
@@ -270,8 +267,9 @@ def backward_by_source(
 
             a = attention_of(scored.logit, log_total)
             through_sum = dot(g_i, C.score.message(value, scored, x))
-            grad_a = attention_gradient(through_sum, upstream, num_edges, x, walk, tile, edges, C)
-            grad_message = drop_out(a, x, walk, tile, edges) * g_i
+            m = dropout_factor(dropout, x, walk, tile, edges)
+            grad_a = attention_gradient(through_sum, m, upstream, walk, tile, edges, C)
+            grad_message = a * m * g_i
             grad_value += grad_message
             sums = C.score.add_edge_gradient(
                 sums, scored, a * (grad_a - delta), grad_message, grad, w, walk, tile, edges, C

@@ -6,12 +6,12 @@ import triton
 import triton.language as tl
 
 from gatlab.backends.triton.kernels.activations import Slopes
+from gatlab.backends.triton.kernels.dropout import Dropout, dropout_factor
 from gatlab.backends.triton.kernels.scores import Scored
 from gatlab.backends.triton.kernels.softmax import (
     LOWEST,
     LogTotal,
     attention_of,
-    drop_out,
     load_log_total,
     online_softmax,
     store_log_total,
@@ -20,7 +20,6 @@ from gatlab.backends.triton.kernels.tiles import (
     PIECES_AT_ONCE,
     Edges,
     Tile,
-    by_edge,
     edges_at,
     holds_pieces,
     ids_of,
@@ -83,6 +82,7 @@ def forward(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
+    dropout: Dropout,
     num_pieces: tl.int64,
     output: tl.tensor,
     log_totals: tl.tensor,
@@ -102,7 +102,8 @@ def forward(
             scored, message = read_sources(query_term, x, w, walk, tile, edges, C)
             largest, shrink, weight = online_softmax(largest, scored.logit)
             total = total * shrink + weight
-            sum_v = sum_v * shrink + drop_out(weight, x, walk, tile, edges) * message
+            weight *= dropout_factor(dropout, x, walk, tile, edges)
+            sum_v = sum_v * shrink + weight * message
 
     if holds_pieces(num_pieces, C):
         store_rows(pieces.sum_v, tile.task, tile.node >= 0, tile.features, sum_v)
@@ -138,28 +139,28 @@ def own_log_total(log_totals: tl.tensor, tile: Tile, C: tl.constexpr) -> LogTota
     return load_log_total(log_totals, tile.node, tile.length > 0, columns, C)
 
 
-@triton.jit(do_not_specialize=["num_edges"])
+@triton.jit
 def write_attention(
     walk: Walk,
     x: AttentionInputs,
     slopes: Slopes,
-    num_edges: tl.int64,
+    dropout: Dropout,
     log_totals: tl.tensor,
     attention: tl.tensor,
     C: tl.constexpr,
 ) -> None:
-    """A second walk, for callers who ask for the attention."""
+    """A second walk, for callers who ask for the attention. It writes a row per edge."""
     tile = open_tile(walk.tasks, C)
     w = C.score.load_parameters(x, slopes, tile, C)
     query_term = C.score.term_of_query(
         load_rows(x.query, tile.node, tile.length > 0, tile.features), w
     )
-    log_total, columns = own_log_total(log_totals, tile, C), by_edge(tile.heads, num_edges)
+    log_total = own_log_total(log_totals, tile, C)
     for step in range(0, longest(tile), C.unroll):
         for k in tl.static_range(tl.constexpr(C.unroll)):
             edges = edges_at(walk, tile, step + k)
             scored, _ = read_sources(query_term, x, w, walk, tile, edges, C)
             a = attention_of(scored.logit, log_total)
             if C.attention_after_dropout:
-                a = drop_out(a, x, walk, tile, edges)
-            store_rows(attention, ids_of(walk, edges), edges.valid, columns, a)
+                a *= dropout_factor(dropout, x, walk, tile, edges)
+            store_rows(attention, ids_of(walk, edges), edges.valid, tile.heads, a)

@@ -1,4 +1,4 @@
-"""The softmax over a node's edges, and the dropout after it.
+"""The softmax over a node's edges.
 
 A softmax must subtract the largest logit, which is known only at the end. The *online* softmax
 subtracts the largest so far, and shrinks what it has summed whenever a larger one turns up.
@@ -9,17 +9,7 @@ from typing import NamedTuple
 import triton
 import triton.language as tl
 
-from gatlab.backends.triton.kernels.tiles import (
-    Columns,
-    Edges,
-    Tile,
-    exp,
-    ids_of,
-    load_rows,
-    store_rows,
-)
-from gatlab.graph.internal import Walk
-from gatlab.scores.internal import AttentionInputs
+from gatlab.backends.triton.kernels.tiles import Columns, Tile, exp, load_rows, store_rows
 
 # The lowest finite fp32. With minus infinity here, a masked edge would give inf - inf = NaN.
 LOWEST = tl.constexpr(-3.4028234663852886e38)
@@ -71,13 +61,3 @@ def load_log_total(
     if C.log_total_parts == 2:
         rest = load_rows(matrix + 1, node, valid, columns)
     return LogTotal(main, rest)
-
-
-@triton.jit
-def drop_out(
-    values: tl.tensor, x: AttentionInputs, walk: Walk, tile: Tile, edges: Edges
-) -> tl.tensor:
-    """The mask comes with a row per edge."""
-    if x.dropout_mask is not None:
-        values *= load_rows(x.dropout_mask, ids_of(walk, edges), edges.valid, tile.heads)
-    return values

@@ -27,14 +27,26 @@ class Columns(NamedTuple):
     row_length: tl.tensor
 
 
+class Halves(NamedTuple):
+    """Columns that are loaded in two halves, which then take turns in the tile.
+
+    A thread holds several features, and fetches them in one load if every head starts at a
+    multiple of that many. For any other width, such as 47, Triton would spread the head over more
+    threads instead, which all repeat its softmax. This way the same few threads load several times.
+    """
+
+    first: "Columns | Halves"
+    second: "Columns | Halves"
+
+
 class Tile(NamedTuple):
     task: tl.tensor
     node: tl.tensor  # -1 for a task that is only padding
     begin: tl.tensor
     length: tl.tensor
     heads: Columns  # of a matrix with one number per head
-    features: Columns  # of the node features
-    terms: Columns  # of a matrix of the score's terms
+    features: Columns | Halves  # of the node features
+    terms: Columns | Halves  # of a matrix of the score's terms
 
 
 class Edges(NamedTuple):
@@ -51,11 +63,33 @@ def heads_of(within_tile: tl.tensor, C: tl.constexpr) -> Columns:
 
 
 @triton.jit
-def columns_of(heads: Columns, width: tl.constexpr, tile_width: tl.constexpr) -> Columns:
+def columns_of(
+    heads: Columns, width: tl.constexpr, tile_width: tl.constexpr, C: tl.constexpr
+) -> Columns | Halves:
     """The columns of a matrix with ``width`` numbers per head."""
-    feature = tl.arange(0, tile_width)[None, :]
-    valid = heads.valid & (feature < width)
-    return Columns(heads.offset * width + feature, valid, heads.row_length * width)
+    per_thread: tl.constexpr = min(C.thread_features, tile_width)
+    per_load: tl.constexpr = min(per_thread, width & -width)  # a power of two that divides it
+    return cut(heads, width, 0, tile_width, per_thread // per_load)
+
+
+@triton.jit
+def cut(
+    heads: Columns,
+    width: tl.constexpr,
+    begin: tl.constexpr,
+    end: tl.constexpr,
+    loads: tl.constexpr,
+) -> Columns | Halves:
+    """A head's features from ``begin`` to ``end``, halved until there is a part for each load."""
+    if loads == 1:
+        feature = tl.arange(begin, end)[None, :]
+        valid = heads.valid & (feature < width)
+        columns = Columns(heads.offset * width + feature, valid, heads.row_length * width)
+    else:
+        middle: tl.constexpr = (begin + end) // 2
+        first = cut(heads, width, begin, middle, loads // 2)
+        columns = Halves(first, cut(heads, width, middle, end, loads // 2))  # type: ignore[assignment]
+    return columns
 
 
 @triton.jit
@@ -64,8 +98,8 @@ def open_tile(tasks: tl.tensor, C: tl.constexpr) -> Tile:
     task = tl.program_id(0) * C.tile_tasks + row // C.tile_heads
     entry, heads = tasks + 3 * task.to(tl.int64), heads_of(row % C.tile_heads, C)
     node, begin, length = tl.load(entry), tl.load(entry + 1), tl.load(entry + 2)
-    features = columns_of(heads, C.width, C.tile_width)
-    terms = columns_of(heads, C.term_width, C.tile_term_width)
+    features = columns_of(heads, C.width, C.tile_width, C)
+    terms = columns_of(heads, C.term_width, C.tile_term_width, C)
     return Tile(task, node, begin, length, heads, features, terms)
 
 
@@ -109,8 +143,8 @@ def csc_positions_of(walk: Walk, edges: Edges) -> tl.tensor:
 
 
 @triton.jit
-def edge_columns(tile: Tile, C: tl.constexpr) -> Columns:
-    return columns_of(tile.heads, C.edge_width, C.tile_edge_width)
+def edge_columns(tile: Tile, C: tl.constexpr) -> Columns | Halves:
+    return columns_of(tile.heads, C.edge_width, C.tile_edge_width, C)
 
 
 @triton.jit
@@ -120,18 +154,28 @@ def side_by_side(heads: Columns, count: tl.constexpr) -> Columns:
 
 
 @triton.jit
-def load_rows(matrix: tl.tensor, row: tl.tensor, valid: tl.tensor, columns: Columns) -> tl.tensor:
+def load_rows(matrix: tl.tensor, row: tl.tensor, valid: tl.tensor, columns: tl.tuple) -> tl.tensor:
     """As fp32, with zeros where there is nothing to load. ``row_length`` makes addresses 64-bit."""
-    address = matrix + row * columns.row_length + columns.offset
-    return tl.load(address, mask=valid & columns.valid, other=0.0).to(tl.float32)
+    if len(columns) == 2:  # `Halves`
+        first = load_rows(matrix, row, valid, columns.first)
+        values = tl.interleave(first, load_rows(matrix, row, valid, columns.second))
+    else:
+        address = matrix + row * columns.row_length + columns.offset
+        values = tl.load(address, mask=valid & columns.valid, other=0.0).to(tl.float32)
+    return values
 
 
 @triton.jit
 def store_rows(
-    matrix: tl.tensor, row: tl.tensor, valid: tl.tensor, columns: Columns, values: tl.tensor
+    matrix: tl.tensor, row: tl.tensor, valid: tl.tensor, columns: tl.tuple, values: tl.tensor
 ) -> None:
-    address = matrix + row * columns.row_length + columns.offset
-    tl.store(address, values, mask=valid & columns.valid)
+    if len(columns) == 2:
+        first, second = values.reshape(values.shape[0], values.shape[1] // 2, 2).split()
+        store_rows(matrix, row, valid, columns.first, first)
+        store_rows(matrix, row, valid, columns.second, second)
+    else:
+        address = matrix + row * columns.row_length + columns.offset
+        tl.store(address, values, mask=valid & columns.valid)
 
 
 @triton.jit
@@ -142,13 +186,7 @@ def store_partial_sum(
     total = tl.sum(tl.reshape(values, (C.tile_tasks, C.tile_heads, values.shape[1])), 0)
     heads = heads_of(tl.arange(0, C.tile_heads)[:, None], C)
     row = weight_sums + tl.program_id(0).to(tl.int64) * C.num_weights
-    store_rows(row, 0, True, columns_of(heads, width, values.shape[1]), total)
-
-
-@triton.jit
-def by_edge(heads: Columns, num_edges: tl.tensor) -> Columns:
-    """Lets an ``[H, num_edges]`` matrix be read as if it had a row per edge."""
-    return Columns(heads.offset.to(tl.int64) * num_edges, heads.valid, tl.cast(1, tl.int64))
+    store_rows(row, 0, True, columns_of(heads, width, values.shape[1], C), total)
 
 
 @triton.jit
