@@ -3,6 +3,7 @@
 The private routes are faster, or tell what no public function does.
 """
 
+import operator
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -139,12 +140,19 @@ def stored_indices(tensor: Tensor) -> Tensor:
 # Modules.
 
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
-_MODULES = torch.nn.modules.module
+_own_hooks = operator.attrgetter(*_HOOKS)
+_global_hooks = operator.attrgetter(*(f"_global{name}" for name in _HOOKS))
 
 
 def has_hooks(module: torch.nn.Module) -> bool:
     """Whether a call of this module may run a hook: its own, or one for all modules."""
-    for name in _HOOKS:
-        if getattr(module, name, True) or getattr(_MODULES, f"_global{name}", True):
-            return True
-    return False
+    try:
+        return any(_own_hooks(module)) or any(_global_hooks(torch.nn.modules.module))
+    except AttributeError:
+        return _maybe()
+
+
+def members_of(module: torch.nn.Module) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its own modules and parameters by name. As attributes, each takes a slow detour."""
+    own = vars(module)
+    return own.get("_modules", {}), own.get("_parameters", {})

@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+import gatlab
 from support.interpreter import swap_once_per_launch
 
 pytest_plugins = ["support.browser"]
@@ -59,6 +60,14 @@ def _quicker_interpreter():
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def conversions(monkeypatch):
+    """A list that grows by one for every graph that is built."""
+    calls, adopt = [], gatlab.CscGraph._adopt
+    monkeypatch.setattr(gatlab.CscGraph, "_adopt", lambda *given: calls.append(1) or adopt(*given))
+    return calls
 
 
 @pytest.fixture

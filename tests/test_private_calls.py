@@ -108,6 +108,13 @@ def test_stored_indices():
     assert private.stored_indices(public).tolist() == [[0, 1], [1, 0]]
 
 
+def test_a_modules_members():
+    module = torch.nn.Sequential(inner := torch.nn.Linear(1, 1, bias=False))
+    assert private.members_of(module) == ({"0": inner}, {})
+    assert private.members_of(inner) == ({}, {"weight": inner.weight, "bias": None})
+    assert private.members_of(types.SimpleNamespace()) == ({}, {})
+
+
 def test_an_unknown_compiler_may_be_warming_up(monkeypatch):
     import torch._inductor.cudagraph_trees as trees
 

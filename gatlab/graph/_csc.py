@@ -139,16 +139,8 @@ class CscGraph:
             raise ValueError(f"CscGraph: num_nodes must be n or (n_src, n_dst), got {num_nodes}")
         num_src, num_dst = (as_count("CscGraph", "num_nodes", count) for count in counts)
         _checks.check_ends(edges, num_src, num_dst)
-
-        narrow = narrowest(num_src, num_dst, edges.shape[1])
-        src, dst = edges.to(narrow).contiguous()
-        with torch.inference_mode(False):
-            if (dst[1:] < dst[:-1]).any():
-                offsets, ids = group(dst, num_dst)
-                topology = Topology(offsets, src.index_select(0, ids), ids, num_src)
-            else:  # edges that come sorted spare every kernel a look-up
-                topology = Topology(offsets_of_sorted(dst, num_dst), src.clone(), None, num_src)
-        return object.__new__(cls)._adopt(topology, None, edges.dtype, True)
+        is_sorted = not (edges[1, 1:] < edges[1, :-1]).any()
+        return graph_of_checked(edges, num_src, num_dst, is_sorted, cls)
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> CscGraph:
@@ -326,6 +318,20 @@ class CscGraph:
 def topology_of(graph: CscGraph) -> Topology:
     """A graph's own arrays, which must not be edited."""
     return graph._topology
+
+
+def graph_of_checked(
+    edges: Tensor, num_src: int, num_dst: int, is_sorted: bool, cls: type[CscGraph] = CscGraph
+) -> CscGraph:
+    """``from_edge_index`` for edges that are known to be valid."""
+    src, dst = edges.to(narrowest(num_src, num_dst, edges.shape[1])).contiguous().unbind()
+    with torch.inference_mode(False):
+        if is_sorted:  # by destination, which spares every kernel a look-up
+            topology = Topology(offsets_of_sorted(dst, num_dst), src.clone(), None, num_src)
+        else:
+            offsets, ids = group(dst, num_dst)
+            topology = Topology(offsets, src.index_select(0, ids), ids, num_src)
+    return object.__new__(cls)._adopt(topology, None, edges.dtype, True)
 
 
 def graph_around(offsets: Tensor, indices: Tensor, edge_ids: Tensor, num_src: int) -> CscGraph:

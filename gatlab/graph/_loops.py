@@ -18,4 +18,5 @@ def replace_self_loops(edge_index: Any, num_src: int, num_dst: int) -> tuple[Ten
     with torch.inference_mode(False):
         kept = (edges[0] != edges[1]).nonzero()[:, 0]
     nodes = torch.arange(min(num_src, num_dst), dtype=edges.dtype, device=edges.device)
-    return torch.cat([edges.index_select(1, kept), nodes.expand(2, -1)], dim=1), kept
+    others = edges if kept.shape[0] == edges.shape[1] else edges.index_select(1, kept)
+    return torch.cat([others, nodes.expand(2, -1)], dim=1), kept

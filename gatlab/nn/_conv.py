@@ -12,9 +12,12 @@ from gatlab.nn import _edges
 from gatlab.nn._checkpoints import rename_older_keys
 from gatlab.nn._features import Features, are_two_kinds, first_rows, split_features
 from gatlab.nn._layer import AttentionLayer, Result
-from gatlab.nn._linear import adopt_projections, is_bare, linear
+from gatlab.nn._linear import adopt_projections, bare_parameters, linear
+from gatlab.nn._one_step import in_one_step
+from gatlab.nn._pyg_private import hooks_of
 from gatlab.nn._settings import check_settings, plain_sizes
 from gatlab.ops import mha_gat, mha_gat_v2
+from gatlab.scores.internal import GAT, GAT_V2
 
 
 class _GatLayer(AttentionLayer):
@@ -30,6 +33,10 @@ class _GatLayer(AttentionLayer):
 
     def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
         """``dst`` is ``src`` itself if the layer was given a single tensor."""
+        raise NotImplementedError
+
+    def _projections(self) -> tuple[str, str | None]:
+        """The names of those that make one tensor keys and queries; None where these are alike."""
         raise NotImplementedError
 
     def _forward(
@@ -56,8 +63,12 @@ class _GatLayer(AttentionLayer):
         graph, residual = edges.graph, None
         if self.res is not None and dst is not None:
             residual = first_rows(self.res, dst, graph.num_dst_nodes)
-        nodes = self._project(src, dst, graph.num_dst_nodes)
         edge = self._edge_rows(edges, given, edge_attr)
+        if dst is src and not with_attention and not hooks_of(self):  # an observer wants the steps
+            out = in_one_step(self, graph, src, edge)
+            if out is not None:
+                return out if residual is None else out + residual
+        nodes = self._project(src, dst, graph.num_dst_nodes)
         out, alpha = self._operate(graph, nodes, edge, with_attention)
         if residual is not None:
             out = out + residual
@@ -104,7 +115,8 @@ class GATConv(_GatLayer, pyg.GATConv):
     # PyG reads these two comments to generate the functions that the parent's `forward` calls.
     # edge_updater_type: (alpha: OptPairTensor, edge_attr: OptTensor)
     # propagate_type: (x: OptPairTensor, alpha: Tensor)
-    _parent = pyg.GATConv
+    _parent, _score = pyg.GATConv, GAT
+    _vectors = ("att_src", "att_dst", "att_edge")
     v2 = False
     high_precision_dgrad = high_precision_wgrad = False
 
@@ -175,6 +187,9 @@ class GATConv(_GatLayer, pyg.GATConv):
             )
         return self._forward(x, edge_index, edge_attr, size, bool(return_attention_weights))
 
+    def _projections(self) -> tuple[str, str | None]:
+        return ("lin_src", "lin_dst") if self.lin is None else ("lin", None)
+
     def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
         two = self.lin is None
         projected = (self.lin_src if two else self.lin)(src)
@@ -187,10 +202,11 @@ class GATConv(_GatLayer, pyg.GATConv):
     def _operate(
         self, graph: CscGraph, nodes: Any, edge: Tensor | None, with_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
-        vectors = [self.att_src, self.att_dst]
-        if edge is not None and is_bare(self.lin_edge):
+        vectors, width = [self.att_src, self.att_dst], self.heads * self.out_channels
+        bare = None if edge is None else bare_parameters(self.lin_edge, width, edge)
+        if edge is not None and bare is not None and bare[1] is None:
             # `att . (W e)` is `(att W) . e`: an edge needs one number per head, not a whole row.
-            by_head = self.lin_edge.weight.unflatten(0, (self.heads, -1))
+            by_head = bare[0].unflatten(0, (self.heads, -1))
             edge = linear(edge, (self.att_edge.movedim(0, 2) * by_head).sum(1))
             vectors.append(self.att_src.new_ones(1, self.heads, 1))
         elif edge is not None:
@@ -230,7 +246,8 @@ class GATv2Conv(_GatLayer, pyg.GATv2Conv):
 
     # edge_updater_type: (x: PairTensor, edge_attr: OptTensor)
     # propagate_type: (x: PairTensor, alpha: Tensor)
-    _parent = pyg.GATv2Conv
+    _parent, _score = pyg.GATv2Conv, GAT_V2
+    _vectors = ("att",)
     v2 = True
     high_precision_grad = False
 
@@ -279,6 +296,9 @@ class GATv2Conv(_GatLayer, pyg.GATv2Conv):
         if edge_attr is not None and self.lin_edge is None:
             raise ValueError("GATv2Conv: edge_attr needs a layer that was built with edge_dim")
         return self._forward(x, edge_index, edge_attr, None, bool(return_attention_weights))
+
+    def _projections(self) -> tuple[str, str | None]:
+        return "lin_l", None if self.share_weights else "lin_r"
 
     def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
         if dst is None:

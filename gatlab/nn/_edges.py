@@ -9,20 +9,12 @@ from torch_geometric import EdgeIndex
 from gatlab._tensors import outside_transforms
 from gatlab._torch_private import is_traced
 from gatlab.graph import CscGraph
-from gatlab.graph.internal import replace_self_loops, topology_of
+from gatlab.graph.internal import graph_of_checked, replace_self_loops
 from gatlab.nn._cache import converted, pattern_of
 from gatlab.nn._sparse import no_beta_warning
 from gatlab.nn._traced import traced_graph
 
-REDUCTIONS = {
-    "add": "sum",
-    "sum": "sum",
-    "mean": "mean",
-    "min": "amin",
-    "max": "amax",
-    "mul": "prod",
-}
-_ADJACENCIES = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
+ADJACENCIES = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
 
 Size = tuple[int | None, int | None]
 
@@ -43,7 +35,7 @@ def resolve(caller: str, given: Any, size: Size, loops: bool, with_features: boo
         given = given.as_tensor()
     if isinstance(given, CscGraph):
         edges = _of_graph(given, loops, with_features)
-    elif not isinstance(given, Tensor) or given.layout not in (torch.strided, *_ADJACENCIES):
+    elif not isinstance(given, Tensor) or given.layout not in (torch.strided, *ADJACENCIES):
         kind = given.layout if isinstance(given, Tensor) else type(given).__name__
         raise TypeError(
             f"{caller}: the graph must be an edge_index tensor, a torch sparse adjacency (COO, CSR "
@@ -116,7 +108,7 @@ def _convert(caller: str, tensor: Tensor, size: Size, loops: bool) -> LayerEdges
         return LayerEdges(graph, graph.num_edges, 0)
     looped, kept = replace_self_loops(edge_index, *counts)
     order = (looped[1] * counts[0] + looped[0]).argsort() if is_adjacency else None
-    graph = CscGraph.from_edge_index(looped if order is None else looped[:, order], counts)
+    graph = graph_of_checked(looped if order is None else looped[:, order], *counts, is_adjacency)
     num_given = edge_index.shape[1]
     with torch.inference_mode(False):  # an inference tensor could not be saved for backward
         destinations = looped[1, : len(kept)].to(torch.int64, copy=True)
@@ -137,58 +129,6 @@ def _entries(caller: str, adjacency: Tensor) -> Tensor:
     offsets, minor = pattern_of(adjacency)
     ends = torch.stack([minor.long(), torch.repeat_interleave(offsets.diff().long())])
     return ends if adjacency.layout == torch.sparse_csr else ends.flip(0)
-
-
-def vector_values(given: Any) -> Tensor | None:
-    """An adjacency whose entries are vectors brings its edge features along."""
-    if not isinstance(given, Tensor) or given.layout not in _ADJACENCIES or not given.dense_dim():
-        return None
-    return (given.coalesce() if given.is_sparse else given).values()
-
-
-def align_features(caller: str, edges: LayerEdges, features: Tensor, fill_value: Any) -> Tensor:
-    """One row per edge of ``edges.graph``."""
-    if (
-        not isinstance(features, Tensor)
-        or features.ndim not in (1, 2)
-        or len(features) != edges.num_given
-    ):
-        got = list(features.shape) if isinstance(features, Tensor) else type(features).__name__
-        raise ValueError(
-            f"{caller}: edge_attr must have shape [{edges.num_given}] or [{edges.num_given}, "
-            f"edge_dim], one row per edge, got {got}"
-        )
-    rows = features.unsqueeze(1) if features.ndim == 1 else features
-    if edges.num_loops == 0:
-        return rows
-    rows = rows if edges.kept is None else rows.index_select(0, edges.kept)
-    if isinstance(fill_value, str):
-        loops = _reduce_incoming(edges, rows, REDUCTIONS[fill_value])
-    else:
-        value = fill_value.to(rows) if isinstance(fill_value, Tensor) else fill_value
-        loops = rows.new_ones(edges.num_loops, rows.shape[1]) * (1 if value is None else value)
-    rows = torch.cat([rows, loops])
-    return rows if edges.order is None else rows[edges.order]
-
-
-def _reduce_incoming(edges: LayerEdges, rows: Tensor, reduction: str) -> Tensor:
-    destinations, num_dst = edges.destinations, edges.graph.num_dst_nodes
-    if destinations is None:
-        destinations = edges.graph.to_edge_index()[1, : rows.shape[0]]
-    # On a CPU, `scatter_reduce` is slow for short rows: adding up columns is ten times as fast.
-    if (
-        rows.is_cpu
-        and rows.shape[1] < 16
-        and reduction in ("sum", "mean")
-        and rows.dtype == torch.float32
-    ):
-        columns = rows.new_zeros(rows.shape[1], num_dst).index_add(1, destinations, rows.T)
-        if reduction == "mean":  # each of the first nodes has a self-loop, which does not count
-            columns = columns / (topology_of(edges.graph).offsets.diff() - 1).clamp(min=1)
-        return columns.T[: edges.num_loops]
-    index = destinations[:, None].expand_as(rows)
-    empty = rows.new_full((num_dst, rows.shape[1]), float(reduction == "prod"))
-    return empty.scatter_reduce(0, index, rows, reduction, include_self=False)[: edges.num_loops]
 
 
 def as_given(given: Any, edges: LayerEdges, alpha: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from gatlab.backends import BackendError
 from gatlab.graph import CscGraph
 from gatlab.nn import _edges
+from gatlab.nn._edge_features import align_features, shared_rows, vector_values
 from gatlab.nn._features import Features, for_message_passing
 from gatlab.nn._linear import Linear, adopt_projections
 from gatlab.nn._observer import FusedCall, Observer
@@ -97,11 +98,15 @@ class AttentionLayer(FusedLayer):
         self, edges: _edges.LayerEdges, given: Any, edge_attr: Tensor | None
     ) -> Tensor | None:
         """What ``lin_edge`` is to project: one row per edge of ``edges.graph``, or None."""
-        edge_attr = _edges.vector_values(given) if edge_attr is None else edge_attr
+        edge_attr = vector_values(given) if edge_attr is None else edge_attr
         if self.lin_edge is None or edge_attr is None:
             return None
-        caller = type(self).__name__
-        rows = _edges.align_features(caller, edges, edge_attr, getattr(self, "fill_value", None))
+        caller, fill_value = type(self).__name__, getattr(self, "fill_value", None)
+
+        def make() -> Tensor:
+            return align_features(caller, edges, edge_attr, fill_value, self.deterministic)
+
+        rows = shared_rows(self, edges, edge_attr, make) if edges.num_loops else make()
         if self.edge_dim > 0 and rows.shape[1] != self.edge_dim:
             raise ValueError(
                 f"{caller}: edge_dim is {self.edge_dim}, but edge_attr has {rows.shape[1]} columns"

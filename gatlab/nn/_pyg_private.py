@@ -19,7 +19,7 @@ def hooks_of(layer: MessagePassing) -> list[Callable[..., Any]]:
         sums._forward_pre_hooks, sums._forward_hooks,
         sums._backward_pre_hooks, sums._backward_hooks,
     )  # fmt: skip
-    return [hook for hooks in registered if hooks for hook in hooks.values()]
+    return [hook for hooks in registered for hook in hooks.values()] if any(registered) else []
 
 
 def renew_lazy_hook(linear: Any) -> None:

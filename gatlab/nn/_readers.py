@@ -13,7 +13,7 @@ from torch_geometric.utils import is_sparse, to_edge_index
 
 from gatlab.backends.internal import equations, reference
 from gatlab.graph import CscGraph
-from gatlab.nn._edges import vector_values
+from gatlab.nn._edge_features import vector_values
 from gatlab.nn._observer import FusedCall, Observer
 from gatlab.nn._pyg_private import attention_in_progress
 from gatlab.ops.internal import checked_call

@@ -4,7 +4,7 @@ import numbers
 from typing import Any
 
 from gatlab.backends.internal import BACKENDS
-from gatlab.nn._edges import REDUCTIONS
+from gatlab.nn._edge_features import REDUCTIONS
 
 _FOR_MESSAGE_PASSING = ("aggr", "aggr_kwargs", "flow", "decomposed_layers")
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gatlab.graph import CscGraph
 from gatlab.nn import _edges
+from gatlab.nn._edge_features import vector_values
 from gatlab.nn._features import Features, first_rows, split_features
 from gatlab.nn._layer import AttentionLayer, Result
 from gatlab.nn._linear import adopt_projections
@@ -84,7 +85,7 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
         too: only ``None`` does not.
         """
         given, caller = edge_index, type(self).__name__
-        with_features = edge_attr is not None or _edges.vector_values(given) is not None
+        with_features = edge_attr is not None or vector_values(given) is not None
         unprojected = "it adds edge_attr to its messages as they are, having no edge_dim"
         if not self._runs_fused(
             given, unprojected if with_features and not self.lin_edge else None

@@ -9,7 +9,7 @@ from torch_geometric.typing import SparseTensor
 
 from gatlab._tensors import hides_values
 from gatlab._torch_private import constant_for_compiler
-from gatlab.nn._edges import REDUCTIONS
+from gatlab.nn._edge_features import REDUCTIONS
 from gatlab.nn._observer import Observer
 from gatlab.nn._pyg_private import hooks_of
 

@@ -2,5 +2,6 @@
 
 from gatlab.ops._dropout import dropout_factors
 from gatlab.ops._explain import OPERATIONS, checked_call
+from gatlab.ops._whole_layer import LayerTensors, whole_layer
 
-__all__ = ["OPERATIONS", "checked_call", "dropout_factors"]
+__all__ = ["OPERATIONS", "LayerTensors", "checked_call", "dropout_factors", "whole_layer"]

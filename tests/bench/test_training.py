@@ -41,15 +41,11 @@ def test_all_three_layers_agree_with_pyg_and_have_a_floor():
 
 
 @pytest.mark.parametrize("fresh", [False, True])
-def test_a_new_graph_is_converted_in_every_step_and_a_kept_one_once(fresh, monkeypatch):
-    built, build = [], gatlab.CscGraph.from_edge_index
-    monkeypatch.setattr(
-        gatlab.CscGraph, "from_edge_index", lambda *given: built.append(1) or build(*given)
-    )
+def test_a_new_graph_is_converted_in_every_step_and_a_kept_one_once(fresh, conversions):
     graph = bench.GraphSpec("unseen", 61 + fresh, 300)
     [case] = run(dataclasses.replace(TINY, graph=graph, fresh=fresh), contenders=["cpu"]).cases
     # Before the timed steps come one to compare, one to warm up and one to measure memory.
-    assert len(built) == (3 + case.measurements["cpu"].step.samples if fresh else 1)
+    assert len(conversions) == (3 + case.measurements["cpu"].step.samples if fresh else 1)
 
 
 def test_a_wrong_layer_is_not_timed(monkeypatch):

@@ -5,7 +5,9 @@ import torch
 import torch.nn.utils.prune
 import torch_geometric.nn as pyg
 
+import gatlab
 from gatlab import nn
+from gatlab.nn import _layer
 
 
 def twins(kind="GATConv", edge_dim=3, **settings):
@@ -29,7 +31,7 @@ def assert_same(ours, theirs, edge_dim=3):
 @pytest.mark.parametrize("kind", ["GATConv", "GATv2Conv"])
 @pytest.mark.parametrize("edge_dim", [1, 15, 16])
 @pytest.mark.parametrize("fill_value", ["mean", "add", "max"])
-def test_on_both_sides_of_each_threshold(kind, edge_dim, fill_value):
+def test_on_both_sides_of_each_threshold(kind, edge_dim, fill_value, device):
     assert_same(*twins(kind, edge_dim, fill_value=fill_value), edge_dim)
 
 
@@ -92,3 +94,81 @@ def test_a_graph_first_seen_in_inference_mode_still_trains():
         layer(x, edges, features)
     layer(x, edges, features).square().sum().backward()
     assert features.grad.any()
+
+
+def test_a_hubs_self_loop_gets_the_mean_of_16_bit_features(conv, device):
+    """Summed in bf16, 5,000 ones would stop at 256."""
+    layer, seen = conv(2, 2, edge_dim=1).bfloat16(), []
+    layer.lin_edge.register_forward_pre_hook(lambda _, rows: seen.append(rows[0]))
+    edges = torch.tensor([[1], [0]]).expand(2, 5000)
+    layer(torch.ones(2, 2).bfloat16(), edges, torch.ones(5000, 1).bfloat16())
+    assert seen[0][-2:, 0].tolist() == [1, 0]
+
+
+def test_deterministic_covers_the_self_loops_features(conv, device):
+    layer = conv(4, 4, edge_dim=3, deterministic=True)
+    inputs = torch.randn(50, 4), torch.randint(50, (2, 200_000)), torch.randn(200_000, 3)
+
+    def gradients():
+        return torch.autograd.grad(layer(*inputs).square().sum(), list(layer.parameters()))
+
+    torch.testing.assert_close(gradients(), gradients(), rtol=0, atol=0)
+
+
+@pytest.fixture
+def aligned(monkeypatch):
+    """Grows whenever a layer makes its self-loops' features."""
+    calls, align = [], _layer.align_features
+    monkeypatch.setattr(_layer, "align_features", lambda *given: calls.append(1) or align(*given))
+    return calls
+
+
+def test_layers_share_the_self_loops_features_within_a_pass(device, aligned):
+    pairs = [twins(), twins("GATv2Conv"), twins()]
+    x, edges, features = torch.randn(30, 5), torch.randint(25, (2, 120)), torch.randn(120, 3)
+    for graph in (edges, edges, gatlab.CscGraph.from_edge_index(edges, 30)):
+        aligned.clear()
+        for ours, theirs in pairs:
+            torch.testing.assert_close(ours(x, graph, features), theirs(x, edges, features))
+        assert len(aligned) == 1
+        features.data.normal_()  # which no version counter shows
+
+
+BETWEEN_LAYERS = {
+    "an edit": lambda layer, edges, features: features.mul_(2),
+    "another fill": lambda layer, edges, features: setattr(layer, "fill_value", "max"),
+    "other edges": lambda layer, edges, features: edges.copy_(edges.flip(0)),
+    "a gradient": lambda layer, edges, features: features.requires_grad_(),
+}
+
+
+@pytest.mark.parametrize("change", BETWEEN_LAYERS)
+def test_a_change_between_two_layers_is_seen(change, device, aligned):
+    (first, _), (ours, theirs) = twins(), twins()
+    x, edges, features = torch.randn(30, 5), torch.randint(25, (2, 120)), torch.randn(120, 3)
+    first(x, edges, features)
+    BETWEEN_LAYERS[change](ours, edges, features)
+    theirs.fill_value = ours.fill_value
+    torch.testing.assert_close(ours(x, edges, features), theirs(x, edges, features))
+    assert len(aligned) == 2
+
+
+def test_an_edit_by_numpy_between_two_layers_is_seen():
+    (first, _), (ours, theirs) = twins(), twins()
+    x, edges, features = torch.randn(30, 5), torch.randint(25, (2, 120)), torch.randn(120, 3)
+    first(x, edges, features)
+    features.numpy()[:] *= 2
+    torch.testing.assert_close(ours(x, edges, features), theirs(x, edges, features))
+
+
+@pytest.mark.gpu
+def test_a_cuda_graph_of_a_later_layer_reads_the_features_itself():
+    with torch.device("cuda"), torch.no_grad():
+        (first, _), (ours, theirs) = twins(), twins()
+        x, edges, features = torch.randn(30, 5), torch.randint(25, (2, 120)), torch.randn(120, 3)
+        first(x, edges, features), ours(x, edges, features), first(x, edges, features)
+        with torch.cuda.graph(recording := torch.cuda.CUDAGraph()):
+            output = ours(x, edges, features)
+        features.normal_()
+        recording.replay()
+        torch.testing.assert_close(output, theirs(x, edges, features))

@@ -7,7 +7,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import gatlab
 from gatlab import nn
 from gatlab.nn import _cache
 from support.oracle import relative_error
@@ -18,14 +17,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:Sparse", "ignore:.*quadratic")
 
 def edges_of(text, device="cpu"):
     return graph_of(text, device=device).to_edge_index()
-
-
-@pytest.fixture
-def conversions(monkeypatch):
-    calls, convert = [], gatlab.CscGraph.from_edge_index.__func__
-    counting = classmethod(lambda *arguments: calls.append(1) or convert(*arguments))
-    monkeypatch.setattr(gatlab.CscGraph, "from_edge_index", counting)
-    return calls
 
 
 def test_the_returned_edges_have_the_self_loops(conv, target):

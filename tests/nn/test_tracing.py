@@ -60,16 +60,13 @@ def test_batches_of_changing_size_compile_whole_and_seldom(any_conv, target, for
 
 
 @pytest.mark.parametrize("fullgraph", [False, True])
-def test_a_compiled_model_converts_each_graph_once(fullgraph, monkeypatch):
+def test_a_compiled_model_converts_each_graph_once(fullgraph, conversions, monkeypatch):
     monkeypatch.setattr("gatlab.nn._cache._ENTRIES", {})
-    calls, convert = [], gatlab.CscGraph.from_edge_index.__func__
-    counting = classmethod(lambda *arguments: calls.append(1) or convert(*arguments))
-    monkeypatch.setattr(gatlab.CscGraph, "from_edge_index", counting)
     model, (x, edges) = nn.GATModel(4, 2, dropout=0), small_graph()
     compiled = torch.compile(model, fullgraph=fullgraph, backend=Counter())
     for _ in range(3):
         compiled(x, edges).sum().backward()
-    assert len(calls) == 1
+    assert len(conversions) == 1
     edges[0, :5] = 7
     assert_same_step(compiled, model, x, edges)
     with pytest.raises(ValueError, match="must be at least 0 and below"):
