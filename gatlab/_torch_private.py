@@ -3,7 +3,6 @@
 The private routes are faster, or tell what no public function does.
 """
 
-import operator
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -140,16 +139,16 @@ def stored_indices(tensor: Tensor) -> Tensor:
 # Modules.
 
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
-_own_hooks = operator.attrgetter(*_HOOKS)
-_global_hooks = operator.attrgetter(*(f"_global{name}" for name in _HOOKS))
+_HOOK_TABLES = tuple((name, f"_global{name}") for name in _HOOKS)
+_MODULES = torch.nn.modules.module
 
 
 def has_hooks(module: torch.nn.Module) -> bool:
     """Whether a call of this module may run a hook: its own, or one for all modules."""
-    try:
-        return any(_own_hooks(module)) or any(_global_hooks(torch.nn.modules.module))
-    except AttributeError:
-        return _maybe()
+    for own, for_all in _HOOK_TABLES:
+        if getattr(module, own, True) or getattr(_MODULES, for_all, True):
+            return True
+    return False
 
 
 def members_of(module: torch.nn.Module) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -12,7 +12,7 @@ from gatlab.nn import _edges
 from gatlab.nn._checkpoints import rename_older_keys
 from gatlab.nn._features import Features, are_two_kinds, first_rows, split_features
 from gatlab.nn._layer import AttentionLayer, Result
-from gatlab.nn._linear import adopt_projections, bare_parameters, linear
+from gatlab.nn._linear import adopt_projections, is_bare, linear
 from gatlab.nn._one_step import in_one_step
 from gatlab.nn._pyg_private import hooks_of
 from gatlab.nn._settings import check_settings, plain_sizes
@@ -202,11 +202,10 @@ class GATConv(_GatLayer, pyg.GATConv):
     def _operate(
         self, graph: CscGraph, nodes: Any, edge: Tensor | None, with_attention: bool
     ) -> tuple[Tensor, Tensor | None]:
-        vectors, width = [self.att_src, self.att_dst], self.heads * self.out_channels
-        bare = None if edge is None else bare_parameters(self.lin_edge, width, edge)
-        if edge is not None and bare is not None and bare[1] is None:
+        vectors = [self.att_src, self.att_dst]
+        if edge is not None and is_bare(self.lin_edge) and self.lin_edge.bias is None:
             # `att . (W e)` is `(att W) . e`: an edge needs one number per head, not a whole row.
-            by_head = bare[0].unflatten(0, (self.heads, -1))
+            by_head = self.lin_edge.weight.unflatten(0, (self.heads, -1))
             edge = linear(edge, (self.att_edge.movedim(0, 2) * by_head).sum(1))
             vectors.append(self.att_src.new_ones(1, self.heads, 1))
         elif edge is not None:

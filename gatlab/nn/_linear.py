@@ -7,7 +7,7 @@ import torch.nn.functional as F
 import torch_geometric.nn as pyg
 from torch import Tensor, nn
 
-from gatlab._torch_private import has_hooks, members_of
+from gatlab._torch_private import has_hooks
 from gatlab.nn._pyg_private import renew_lazy_hook
 from gatlab.nn._sparse import dense_in_transform, sparse_linear
 
@@ -45,15 +45,13 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(x, weight, bias)
 
 
-def bare_parameters(projection: Any, width: int, x: Tensor) -> tuple[Any, Any] | None:
-    """Its weight and bias, if applying them to ``x`` gives such rows and nobody misses the call."""
-    if type(projection) is not Linear or "forward" in vars(projection) or has_hooks(projection):
-        return None
-    parameters = members_of(projection)[1]
-    weight = parameters.get("weight")
-    if weight is None or weight.shape != (width, x.shape[1]) or "bias" not in parameters:
-        return None
-    return weight, parameters["bias"]
+def is_bare(projection: Any) -> bool:
+    """Whether calling it only applies its parameters, so that nobody would miss the call."""
+    return (
+        type(projection) is Linear
+        and "forward" not in vars(projection)
+        and not has_hooks(projection)
+    )
 
 
 def adopt_projections(layer: nn.Module) -> None:

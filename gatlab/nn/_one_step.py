@@ -9,7 +9,7 @@ from gatlab._tensors import is_plain
 from gatlab._torch_private import is_watched, members_of
 from gatlab.graph import CscGraph
 from gatlab.graph.internal import topology_of
-from gatlab.nn._linear import bare_parameters
+from gatlab.nn._linear import is_bare
 from gatlab.ops.internal import LayerTensors, whole_layer
 from gatlab.scores.internal import AttentionOptions
 
@@ -66,9 +66,9 @@ def _tensors_of(
     """None unless every projection only multiplies, and every parameter is stored as it is used."""
     (modules, parameters), (for_keys, for_queries) = members_of(layer), layer._projections()
     unused: Any = None, None
-    key = bare_parameters(modules.get(for_keys), width, x)
-    query = unused if for_queries is None else bare_parameters(modules.get(for_queries), width, x)
-    edges = unused if edge is None else bare_parameters(modules.get("lin_edge"), width, edge)
+    key = _parameters_of(modules.get(for_keys), width, x)
+    query = unused if for_queries is None else _parameters_of(modules.get(for_queries), width, x)
+    edges = unused if edge is None else _parameters_of(modules.get("lin_edge"), width, edge)
     if key is None or query is None or edges is None or edges[1] is not None:
         return None
     try:  # pruning and parametrizations move a parameter out of this table
@@ -77,3 +77,12 @@ def _tensors_of(
     except KeyError:
         return None
     return LayerTensors(x, key[0], key[1], query[0], query[1], edge, edges[0], bias), vectors
+
+
+def _parameters_of(projection: Any, width: int, x: Tensor) -> tuple[Any, Any] | None:
+    """Its weight and bias, if they take ``x`` to that width and it does nothing else."""
+    parameters = members_of(projection)[1] if is_bare(projection) else {}
+    weight = parameters.get("weight")
+    if weight is None or weight.shape != (width, x.shape[1]) or "bias" not in parameters:
+        return None
+    return weight, parameters["bias"]
