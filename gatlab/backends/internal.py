@@ -5,6 +5,7 @@ Setting cuDNN up loads more, so that is in ``gatlab.backends.cudnn.internal``.
 
 from gatlab.backends._buffers import allocate_gradients, allocate_results
 from gatlab.backends._choice import BACKENDS, choose, explain
+from gatlab.backends._converting import convert
 from gatlab.backends._interface import (
     AggregationCall,
     AggregationInputs,
@@ -34,6 +35,7 @@ __all__ = [
     "allocate_gradients",
     "allocate_results",
     "choose",
+    "convert",
     "cudnn_aggregation",
     "equations",
     "explain",

@@ -101,7 +101,7 @@ class CscGraph:
         offsets, indices, derived = topology.offsets, topology.indices, topology.derived
         self._dtype = torch.promote_types(dtype, indices.dtype)
         derived.graph, derived.reverse = weakref.ref(self), Once(reverse)
-        if not offsets.is_meta:
+        if derived.max_in_degree is None and not offsets.is_meta:
             # Reading these also waits for the arrays, so any stream may use the graph at once.
             derived.max_in_degree, derived.max_out_degree = _largest_degrees(topology)
         topology.register()
@@ -332,6 +332,11 @@ def graph_of_checked(
             offsets, ids = group(dst, num_dst)
             topology = Topology(offsets, src.index_select(0, ids), ids, num_src)
     return object.__new__(cls)._adopt(topology, None, edges.dtype, True)
+
+
+def graph_of_topology(topology: Topology, dtype: torch.dtype) -> CscGraph:
+    """Takes valid arrays that nobody else holds. ``dtype`` is that of the user's edges."""
+    return object.__new__(CscGraph)._adopt(topology, None, dtype, True)
 
 
 def graph_around(offsets: Tensor, indices: Tensor, edge_ids: Tensor, num_src: int) -> CscGraph:

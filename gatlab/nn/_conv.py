@@ -58,7 +58,7 @@ class _GatLayer(AttentionLayer):
             )
 
         src, dst, counts = split_features(caller, x, size)
-        edges = _edges.resolve(caller, given, counts, self.add_self_loops, edge_attr is not None)
+        edges = _edges.resolve(self, given, counts, self.add_self_loops, edge_attr is not None)
         # In the order in which PyTorch Geometric's lazy projections draw their weights.
         graph, residual = edges.graph, None
         if self.res is not None and dst is not None:

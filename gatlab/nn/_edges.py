@@ -8,8 +8,9 @@ from torch_geometric import EdgeIndex
 
 from gatlab._tensors import outside_transforms
 from gatlab._torch_private import is_traced
+from gatlab.backends.internal import convert
 from gatlab.graph import CscGraph
-from gatlab.graph.internal import graph_of_checked, replace_self_loops
+from gatlab.graph.internal import convert_by_sorting
 from gatlab.nn._cache import converted, pattern_of
 from gatlab.nn._sparse import no_beta_warning
 from gatlab.nn._traced import traced_graph
@@ -28,8 +29,9 @@ class LayerEdges(NamedTuple):
     destinations: Tensor | None = None  # of the kept edges, if they are at hand
 
 
-def resolve(caller: str, given: Any, size: Size, loops: bool, with_features: bool) -> LayerEdges:
+def resolve(layer: Any, given: Any, size: Size, loops: bool, with_features: bool) -> LayerEdges:
     """``size`` has the numbers of sources and destinations, where the layer's inputs tell them."""
+    caller = type(layer).__name__
     if isinstance(given, EdgeIndex):
         size = size[0], given.num_cols if size[1] is None else size[1]
         given = given.as_tensor()
@@ -42,11 +44,11 @@ def resolve(caller: str, given: Any, size: Size, loops: bool, with_features: boo
             f"or CSC) or a gatlab.CscGraph, got {kind}."
         )
     elif not is_traced():
-        edges = _of_tensor(caller, given, size, loops)
+        edges = _of_tensor(caller, given, size, loops, layer.backend)
     elif given.layout == torch.strided:
         edges = _of_traced(caller, given, size, loops)
     else:
-        edges = torch.compiler.disable(_of_tensor)(caller, given, size, loops)
+        edges = torch.compiler.disable(_of_tensor)(caller, given, size, loops, layer.backend)
     check_counts(caller, given, size, (edges.graph.num_src_nodes, edges.graph.num_dst_nodes))
     return edges
 
@@ -93,27 +95,20 @@ def _of_graph(graph: CscGraph, loops: bool, with_features: bool) -> LayerEdges:
 
 
 @outside_transforms
-def _of_tensor(caller: str, tensor: Tensor, size: Size, loops: bool) -> LayerEdges:
-    return converted(tensor, (size, loops), lambda: _convert(caller, tensor, size, loops))
+def _of_tensor(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str) -> LayerEdges:
+    return converted(tensor, (size, loops), lambda: _convert(caller, tensor, size, loops, backend))
 
 
-def _convert(caller: str, tensor: Tensor, size: Size, loops: bool) -> LayerEdges:
-    is_adjacency = tensor.layout != torch.strided
-    if is_adjacency:
-        edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
-    else:
+def _convert(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str) -> LayerEdges:
+    if tensor.layout == torch.strided:
         edge_index, counts = tensor, _counts_of_edge_list(caller, tensor, size)
-    if not loops:
-        graph = CscGraph.from_edge_index(edge_index, counts)
-        return LayerEdges(graph, graph.num_edges, 0)
-    looped, kept = replace_self_loops(edge_index, *counts)
-    order = (looped[1] * counts[0] + looped[0]).argsort() if is_adjacency else None
-    graph = graph_of_checked(looped if order is None else looped[:, order], *counts, is_adjacency)
-    num_given = edge_index.shape[1]
-    with torch.inference_mode(False):  # an inference tensor could not be saved for backward
-        destinations = looped[1, : len(kept)].to(torch.int64, copy=True)
+        found = convert(edge_index, *counts, loops, backend)
+    else:
+        edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
+        found = convert_by_sorting(edge_index, *counts, loops, sort_again=True)
+    num_given, num_loops = edge_index.shape[1], min(counts) if loops else 0
     return LayerEdges(
-        graph, num_given, min(counts), None if len(kept) == num_given else kept, order, destinations
+        found.graph, num_given, num_loops, found.kept, found.order, found.destinations
     )
 
 

@@ -60,7 +60,7 @@ class MeanConv(FusedLayer):
         """Takes ``x`` and ``edge_index`` as :meth:`GATConv.forward` does."""
         if self._runs_fused(edge_index):
             src, _, counts = split_features("MeanConv", x, None)
-            graph = _edges.resolve("MeanConv", edge_index, counts, self.add_self_loops, False).graph
+            graph = _edges.resolve(self, edge_index, counts, self.add_self_loops, False).graph
             out = self._run(agg_simple, graph, node_features=self.lin(src), aggr="mean")
         else:
             out = self._by_messages(*for_message_passing("MeanConv", x, edge_index, None))

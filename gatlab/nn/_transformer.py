@@ -99,7 +99,7 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
             raise ValueError(f"{caller}: the destinations need features, but x is (src, None)")
         if self.lin_edge is not None and not with_features:
             raise ValueError(f"{caller}: it was built with edge_dim, so it needs edge_attr")
-        edges = _edges.resolve(caller, given, counts, False, with_features)
+        edges = _edges.resolve(self, given, counts, False, with_features)
         # In the order in which PyTorch Geometric's lazy projections draw their weights.
         query = first_rows(self.lin_query, dst, edges.graph.num_dst_nodes)
         key, value = self.lin_key(src), self.lin_value(src)

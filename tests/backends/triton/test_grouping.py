@@ -1,0 +1,90 @@
+"""The counting sort gives the very arrays that sorting does."""
+
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from gatlab import nn
+from gatlab.graph.internal import convert_by_sorting, topology_of
+from support.targets import target_fixture
+
+_grouping = pytest.importorskip("gatlab.backends.triton._grouping", reason="needs Triton")
+target = target_fixture(lambda target: target.backend == "triton")
+
+
+def contents(converted):
+    topology = topology_of(converted.graph)
+    return {
+        "by destination": [topology.offsets, topology.indices, topology.ids_by_destination()],
+        "by source": [*topology.by_source(), topology.ids_by_source()],
+        "public": [converted.graph.map_csc_to_coo, converted.graph.max_in_degree],
+        "loops": [converted.kept, converted.destinations],
+    }
+
+
+def assert_as_sorted(edge_index, *settings):
+    counted = _grouping.convert_by_counting(edge_index, *settings)
+    expected = convert_by_sorting(edge_index, *settings)
+    torch.testing.assert_close(contents(counted), contents(expected), rtol=0, atol=0)
+    most_out = topology_of(counted.graph).derived.max_out_degree
+    assert most_out == expected.graph.to_edge_index()[0].bincount().max()
+
+
+def random_edges(num_src, num_dst, num_edges, device):
+    ends = [torch.randint(count, (num_edges,)) for count in (num_src, num_dst)]
+    return torch.stack(ends).to(device)
+
+
+@settings(max_examples=12)
+@given(st.integers(1, 200), st.integers(1, 200), st.integers(1, 300), st.booleans())
+@example(1, 1, 3, True)  # every edge is a self-loop
+@example(128, 128, 128, False)  # the last offset is alone in its block
+@example(300, 2, 40, True)
+def test_any_graph(target, num_src, num_dst, num_edges, loops):
+    edge_index = random_edges(num_src, num_dst, num_edges, target.device)
+    assert_as_sorted(edge_index, num_src, num_dst, loops)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_views_of_an_edge_index(target, dtype):
+    edge_index = random_edges(9, 9, 40, target.device).to(dtype)
+    for view in (edge_index, edge_index.T.contiguous().T, edge_index.flatten()[1:-1].view(2, -1)):
+        assert_as_sorted(view, 9, 9, True)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("loops", [False, True])
+def test_many_edges_with_hubs(target, loops):
+    edge_index = random_edges(120_000, 100_000, 400_000, target.device)
+    edge_index[0, 5::50], edge_index[1, 7::40] = 77, 99_999
+    assert_as_sorted(edge_index, 120_000, 100_000, loops)
+
+
+@pytest.mark.parametrize(
+    "edges", [[[0, 4], [0, 1]], [[0, 1], [0, 3]], [[-1], [0]], [[0], [2**32]], [[7], [7]], [[], []]]
+)
+def test_wrong_ids_and_no_edges_are_left_to_sorting(target, edges):
+    edge_index = torch.tensor(edges, dtype=torch.int64, device=target.device)
+    assert _grouping.convert_by_counting(edge_index, 4, 3, True) is None
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_great_hub_is_left_to_sorting(target, side, monkeypatch):
+    monkeypatch.setattr(_grouping, "_MOST_DEGREE", 8)
+    edge_index = torch.arange(9, device=target.device).repeat(2, 1)
+    edge_index[side] = 0
+    assert _grouping.convert_by_counting(edge_index, 9, 9, False) is None
+    assert _grouping.convert_by_counting(edge_index[:, 1:], 9, 9, False) is not None
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("backend", "calls"), [("auto", 1), ("triton", 1), ("reference", 0)])
+def test_a_layer_counts_if_its_backend_allows(backend, calls, monkeypatch):
+    found, real = [], _grouping.convert_by_counting
+    monkeypatch.setattr(_grouping, "convert_by_counting", lambda *a: found.append(1) or real(*a))
+    layer, x = nn.GATConv(3, 4, backend=backend).cuda(), torch.randn(9, 3, device="cuda")
+    layer(x, random_edges(9, 9, 40, "cuda"))
+    assert len(found) == calls
+    with pytest.raises(ValueError, match=r"edge_index\[1\]\[1\] is 9"):
+        layer(x, torch.tensor([[0, 1], [1, 9]], device="cuda"))
