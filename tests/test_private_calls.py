@@ -150,11 +150,11 @@ def test_a_kernel_that_triton_starts_differently_takes_the_public_route(monkeypa
     monkeypatch.setattr(triton, "current_stream_handle", lambda gpu: 7)
     started = []
     kernel = types.SimpleNamespace(function="f", packed_metadata="m")
-    assert not triton.start_compiled(kernel, (1, 2, 3), 0, ("x",))
+    assert triton.handles_of(kernel) is None
     kernel.run = lambda fewer, arguments: None
-    assert not triton.start_compiled(kernel, (1, 2, 3), 0, ("x",))
+    assert not triton.start_compiled(triton.handles_of(kernel), (1, 2, 3), 0, ("x",))
     kernel.run = lambda *arguments: started.append(arguments)
-    assert triton.start_compiled(kernel, (1, 2, 3), 0, ("x",))
+    assert triton.start_compiled(triton.handles_of(kernel), (1, 2, 3), 0, ("x",))
     assert started == [(1, 2, 3, 7, "f", "m", None, None, None, "x")]
 
 
@@ -248,4 +248,4 @@ def test_a_warm_forward_pass_makes_few_python_calls(score, device):
         OPS[score](*arguments)
     finally:
         sys.setprofile(None)
-    assert len(calls) <= {"cpu": 44, "cuda": 62}[device], calls
+    assert len(calls) <= (47 if (score, device) == ("simple", "cuda") else 44), calls

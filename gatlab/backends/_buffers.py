@@ -5,16 +5,20 @@ are built by position: pybind11 takes microseconds over keywords.
 """
 
 import functools
+from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from gatlab._native import _C
+from gatlab._tensors import is_plain
 from gatlab.graph.internal import ReverseCsc, Topology
 from gatlab.scores.internal import AttentionCall, AttentionInputs, AttentionOptions
 
 DATA_TYPES = {getattr(torch, name): member for name, member in _C.DataType.__members__.items()}
 INDEX_TYPES = {getattr(torch, name): member for name, member in _C.IndexType.__members__.items()}
+_WEIGHTS = AttentionInputs._fields.index("weights")
 
 
 def dense(tensor: Tensor) -> Tensor:
@@ -25,25 +29,32 @@ def dense(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
+def are_dense(tensors: Iterable[Tensor | None]) -> bool:
+    """Whether all are ordinary tensors that kernels can read as they are."""
+    for tensor in tensors:
+        if tensor is not None and not (
+            is_plain("gatlab", "a layer's input or parameter", tensor) and dense(tensor) is tensor
+        ):
+            return False
+    return True
+
+
 def dense_or_none(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else dense(tensor)
 
 
 def dense_inputs(x: AttentionInputs) -> AttentionInputs:
     """The inputs as kernels read them: with a query, and the weights in the features' dtype."""
-    key, weights = dense(x.key), x.weights
-    if weights is not None and weights.dtype != key.dtype:
-        weights = weights.to(key.dtype)
-    return AttentionInputs(
-        key,
-        key if x.query is None else dense(x.query),
-        None if x.value is None else dense(x.value),
-        None if x.edge is None else dense(x.edge),
-        None if weights is None else dense(weights),
-        None if x.score_bias is None else dense(x.score_bias),
-        None if x.score_weight is None else dense(x.score_weight),
-        None if x.dropout_mask is None else dense(x.dropout_mask),
-    )
+    tensors: list[Any] = list(x)
+    if x.weights is not None and x.weights.dtype != x.key.dtype:
+        tensors[_WEIGHTS] = x.weights.to(x.key.dtype)
+    for place, tensor in enumerate(tensors):  # `dense`'s test again, which spares most of its calls
+        if tensor is not None and (
+            not tensor.is_contiguous() or tensor.data_ptr() % 16 or tensor.is_neg()
+        ):
+            tensors[place] = dense(tensor)
+    key, query, *others = tensors
+    return AttentionInputs(key, key if query is None else query, *others)
 
 
 def graph_view(topology: Topology, reverse: ReverseCsc | None = None) -> _C.GraphView:

@@ -14,7 +14,6 @@ from gatlab.nn._features import Features, are_two_kinds, first_rows, split_featu
 from gatlab.nn._layer import AttentionLayer, Result
 from gatlab.nn._linear import adopt_projections, is_bare, linear
 from gatlab.nn._one_step import in_one_step
-from gatlab.nn._pyg_private import hooks_of
 from gatlab.nn._settings import check_settings, plain_sizes
 from gatlab.ops import mha_gat, mha_gat_v2
 from gatlab.scores.internal import GAT, GAT_V2
@@ -33,10 +32,6 @@ class _GatLayer(AttentionLayer):
 
     def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
         """``dst`` is ``src`` itself if the layer was given a single tensor."""
-        raise NotImplementedError
-
-    def _projections(self) -> tuple[str, str | None]:
-        """The names of those that make one tensor keys and queries; None where these are alike."""
         raise NotImplementedError
 
     def _forward(
@@ -64,7 +59,7 @@ class _GatLayer(AttentionLayer):
         if self.res is not None and dst is not None:
             residual = first_rows(self.res, dst, graph.num_dst_nodes)
         edge = self._edge_rows(edges, given, edge_attr)
-        if dst is src and not with_attention and not hooks_of(self):  # an observer wants the steps
+        if dst is src and not with_attention:
             out = in_one_step(self, graph, src, edge)
             if out is not None:
                 return out if residual is None else out + residual
@@ -187,7 +182,7 @@ class GATConv(_GatLayer, pyg.GATConv):
             )
         return self._forward(x, edge_index, edge_attr, size, bool(return_attention_weights))
 
-    def _projections(self) -> tuple[str, str | None]:
+    def _projections(self) -> tuple[str | None, ...]:
         return ("lin_src", "lin_dst") if self.lin is None else ("lin", None)
 
     def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
@@ -296,7 +291,7 @@ class GATv2Conv(_GatLayer, pyg.GATv2Conv):
             raise ValueError("GATv2Conv: edge_attr needs a layer that was built with edge_dim")
         return self._forward(x, edge_index, edge_attr, None, bool(return_attention_weights))
 
-    def _projections(self) -> tuple[str, str | None]:
+    def _projections(self) -> tuple[str | None, ...]:
         return "lin_l", None if self.share_weights else "lin_r"
 
     def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gatlab._torch_private import current_stream_handle, is_watched, version_of
+from gatlab.backends.internal import layer_kernels
 from gatlab.graph.internal import Edges, topology_of
 from gatlab.nn._edges import ADJACENCIES, LayerEdges
 
@@ -29,10 +30,9 @@ def vector_values(given: Any) -> Tensor | None:
     return (given.coalesce() if given.is_sparse else given).values()
 
 
-def align_features(
-    caller: str, edges: LayerEdges, features: Tensor, fill_value: Any, deterministic: bool
-) -> Tensor:
+def align_features(layer: Any, edges: LayerEdges, features: Tensor) -> Tensor:
     """One row per edge of ``edges.graph``."""
+    caller, fill_value = type(layer).__name__, getattr(layer, "fill_value", None)
     if (
         not isinstance(features, Tensor)
         or features.ndim not in (1, 2)
@@ -46,15 +46,30 @@ def align_features(
     rows = features.unsqueeze(1) if features.ndim == 1 else features
     if edges.num_loops == 0:
         return rows
+    if (all_rows := _in_one_launch(edges, rows, fill_value, layer.backend)) is not None:
+        return all_rows
     rows = rows if edges.kept is None else rows.index_select(0, edges.kept)
     if isinstance(fill_value, str):
-        loops = _reduce_incoming(edges, rows, REDUCTIONS[fill_value], deterministic)
+        loops = _reduce_incoming(edges, rows, REDUCTIONS[fill_value], layer.deterministic)
         loops = loops[: edges.num_loops]
     else:
         value = fill_value.to(rows) if isinstance(fill_value, Tensor) else fill_value
         loops = rows.new_ones(edges.num_loops, rows.shape[1]) * (1 if value is None else value)
     rows = torch.cat([rows, loops])
     return rows if edges.order is None else rows[edges.order]
+
+
+def _in_one_launch(edges: LayerEdges, rows: Tensor, fill_value: Any, backend: str) -> Tensor | None:
+    """Triton's kernel has no gradient, and expects a converted ``edge_index``."""
+    reduction = REDUCTIONS[fill_value] if isinstance(fill_value, str) else None
+    if reduction not in ("sum", "mean") or rows.requires_grad or is_watched():
+        return None
+    topology = topology_of(edges.graph)
+    kernels = layer_kernels(topology.device_type, topology.gpu, backend)
+    if kernels is None or edges.destinations is None or edges.order is not None:
+        return None
+    mean = reduction == "mean"
+    return kernels.append_loop_features(topology, rows, edges.kept, edges.num_loops, mean)
 
 
 def _reduce_incoming(

@@ -8,9 +8,9 @@ from torch_geometric import EdgeIndex
 
 from gatlab._tensors import outside_transforms
 from gatlab._torch_private import is_traced
-from gatlab.backends.internal import convert
+from gatlab.backends.internal import layer_kernels
 from gatlab.graph import CscGraph
-from gatlab.graph.internal import convert_by_sorting
+from gatlab.graph.internal import as_edge_index, convert_by_sorting
 from gatlab.nn._cache import converted, pattern_of
 from gatlab.nn._sparse import no_beta_warning
 from gatlab.nn._traced import traced_graph
@@ -101,8 +101,11 @@ def _of_tensor(caller: str, tensor: Tensor, size: Size, loops: bool, backend: st
 
 def _convert(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str) -> LayerEdges:
     if tensor.layout == torch.strided:
-        edge_index, counts = tensor, _counts_of_edge_list(caller, tensor, size)
-        found = convert(edge_index, *counts, loops, backend)
+        counts, edge_index = _counts_of_edge_list(caller, tensor, size), as_edge_index(tensor)
+        kernels = layer_kernels(edge_index.device.type, edge_index.get_device(), backend)
+        with torch.inference_mode(False):  # an inference tensor could not be saved for backward
+            found = kernels and kernels.convert_by_counting(edge_index, *counts, loops)
+        found = found or convert_by_sorting(edge_index, *counts, loops)
     else:
         edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
         found = convert_by_sorting(edge_index, *counts, loops, sort_again=True)

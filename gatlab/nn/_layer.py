@@ -18,6 +18,7 @@ from gatlab.nn._linear import Linear, adopt_projections
 from gatlab.nn._observer import FusedCall, Observer
 from gatlab.nn._pyg_private import hooks_of
 from gatlab.nn._why_not import DRIVERS, STEPS, is_stock_driver, why_not_fused
+from gatlab.scores.internal import Score
 
 Result = Tensor | tuple[Tensor, tuple[Tensor, Tensor]]
 
@@ -85,6 +86,12 @@ class AttentionLayer(FusedLayer):
     """What the three attention layers share."""
 
     _parent: ClassVar[type]  # the layer of PyTorch Geometric that this one extends
+    _score: ClassVar[Score]
+    _vectors: ClassVar[tuple[str, ...]] = ()  # the parameters that make up the score's weights
+
+    def _projections(self) -> tuple[str | None, ...]:
+        """The names of those for keys, queries, values and the node's own part, if it has them."""
+        raise NotImplementedError
 
     def _by_messages(self, x: Features, graph: Any, size: Any = None, **arguments: Any) -> Any:
         """The parent's ``forward``, on inputs in the forms that it knows."""
@@ -101,10 +108,10 @@ class AttentionLayer(FusedLayer):
         edge_attr = vector_values(given) if edge_attr is None else edge_attr
         if self.lin_edge is None or edge_attr is None:
             return None
-        caller, fill_value = type(self).__name__, getattr(self, "fill_value", None)
+        caller = type(self).__name__
 
         def make() -> Tensor:
-            return align_features(caller, edges, edge_attr, fill_value, self.deterministic)
+            return align_features(self, edges, edge_attr)
 
         rows = shared_rows(self, edges, edge_attr, make) if edges.num_loops else make()
         if self.edge_dim > 0 and rows.shape[1] != self.edge_dim:

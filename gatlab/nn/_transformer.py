@@ -12,8 +12,10 @@ from gatlab.nn._edge_features import vector_values
 from gatlab.nn._features import Features, first_rows, split_features
 from gatlab.nn._layer import AttentionLayer, Result
 from gatlab.nn._linear import adopt_projections
+from gatlab.nn._one_step import in_one_step
 from gatlab.nn._settings import check_settings, plain_sizes
 from gatlab.ops import mha_simple
+from gatlab.scores.internal import DOT_PRODUCT
 
 
 class TransformerConv(AttentionLayer, pyg.TransformerConv):
@@ -39,7 +41,7 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
     """
 
     # propagate_type: (query: Tensor, key: Tensor, value: Tensor, edge_attr: OptTensor)
-    _parent = pyg.TransformerConv
+    _parent, _score = pyg.TransformerConv, DOT_PRODUCT
     high_precision_dgrad = False
 
     def __init__(
@@ -100,10 +102,14 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
         if self.lin_edge is not None and not with_features:
             raise ValueError(f"{caller}: it was built with edge_dim, so it needs edge_attr")
         edges = _edges.resolve(self, given, counts, False, with_features)
+        edge = self._edge_rows(edges, given, edge_attr)
+        if dst is src and return_attention_weights is None and self.lin_beta is None:
+            out = in_one_step(self, edges.graph, src, edge)
+            if out is not None:
+                return out
         # In the order in which PyTorch Geometric's lazy projections draw their weights.
         query = first_rows(self.lin_query, dst, edges.graph.num_dst_nodes)
         key, value = self.lin_key(src), self.lin_value(src)
-        edge = self._edge_rows(edges, given, edge_attr)
         out, alpha = self._attend(
             mha_simple, edges.graph, key, query, value,
             edge_features=None if edge is None else self.lin_edge(edge),
@@ -120,3 +126,6 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
         if alpha is None:
             return out
         return out, (given.to_edge_index() if isinstance(given, CscGraph) else given, alpha)
+
+    def _projections(self) -> tuple[str | None, ...]:
+        return "lin_key", "lin_query", "lin_value", "lin_skip" if self.root_weight else None

@@ -46,18 +46,15 @@ class _Attention(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *gradients_of(op.recall(ctx, *upstream))
+        step = op.recall(ctx, *upstream)
+        return None, None, *(native.backward(*step) if is_ordinary(step) else op.backward(step))
 
 
-def gradients_of(step: native.BackwardStep) -> AttentionInputs:
-    # With `create_graph=True`, the op leaves a node behind for the second derivative.
-    if torch.is_grad_enabled() or is_watched() or not _all_plain(step):
-        return op.backward(step)
-    return native.backward(*step)
-
-
-def _all_plain(step: native.BackwardStep) -> bool:
+def is_ordinary(step: native.BackwardStep) -> bool:
     """Autograd may send any kind of tensor, and its hooks may have replaced the saved ones."""
+    # With `create_graph=True`, the op leaves a node behind for the second derivative.
+    if torch.is_grad_enabled() or is_watched():
+        return False
     _, call, (saved, more_saved), grad_output, grad_attention = step
     # Nobody else can free the backend's own tensors, so their type tells enough.
     plain = type(saved) is Tensor and (more_saved is None or type(more_saved) is Tensor)

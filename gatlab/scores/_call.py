@@ -61,3 +61,6 @@ class AttentionCall(NamedTuple):
     plain: bool = True  # all tensors are ordinary ones, and nothing traces or transforms the call
     transformed: bool = False  # `torch.func` or forward-mode autograd wants its derivative
     dropout_seed: Tensor | None = None  # one int64, for a backend that draws dropout itself
+    # For `triton` inside a whole layer, where each spares a launch:
+    added: Tensor | None = None  # to the output: one row for all nodes, or a row for each
+    partial_sums: bool = False  # whether to leave the weights' gradient as rows yet to be summed

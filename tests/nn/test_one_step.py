@@ -1,4 +1,4 @@
-"""A small call of a GAT layer is one step of autograd. Nobody may see a difference but in time."""
+"""A small call of a layer is one step of autograd. Nobody may see a difference but in time."""
 
 import copy
 
@@ -41,10 +41,10 @@ def leaves_of(layer, inputs):
     return [each for each in (*inputs, *layer.parameters()) if each.requires_grad]
 
 
-def test_every_gradient_with_dropout(conv, target, both_ways):
+def test_every_gradient_with_dropout(any_conv, target, both_ways):
     if not target.native:
         target = type(target)("auto", target.device)
-    layer = conv(3, 4, 2, edge_dim=3, dropout=0.3, backend=target.backend).to(target.device)
+    layer = any_conv(3, 4, 2, edge_dim=3, dropout=0.3, backend=target.backend).to(target.device)
     inputs = inputs_on(target.device)
     leaves = leaves_of(layer, inputs)
     both_ways(layer, inputs, lambda output: torch.autograd.grad(output.sin().sum(), leaves))
@@ -57,17 +57,21 @@ def test_every_gradient_with_dropout(conv, target, both_ways):
         (nn.GATConv, {"bias": False, "add_self_loops": False}),
         (nn.GATv2Conv, {"share_weights": True}),
         (nn.GATv2Conv, {"bias": False, "concat": False, "negative_slope": 1.0}),
+        (nn.TransformerConv, {"concat": False}),
+        (nn.TransformerConv, {"bias": False, "root_weight": False}),
     ],
 )
 def test_other_settings(kind, settings, device, both_ways):
     layer = kind(**{"in_channels": 3, "out_channels": 4, "heads": 2} | settings)
+    if settings.get("root_weight") is False:
+        layer.lin_skip.requires_grad_(False)
     inputs = inputs_on(device)[:2]
     leaves = leaves_of(layer, inputs)
     both_ways(layer, inputs, lambda output: torch.autograd.grad(output.sin().sum(), leaves))
 
 
-def test_a_second_derivative(conv, device, both_ways):
-    layer, inputs = conv(3, 4, 2, edge_dim=3, dropout=0.3), inputs_on(device)
+def test_a_second_derivative(any_conv, device, both_ways):
+    layer, inputs = any_conv(3, 4, 2, edge_dim=3, dropout=0.3), inputs_on(device)
     leaves = leaves_of(layer, inputs)
 
     def second(output):
@@ -77,16 +81,16 @@ def test_a_second_derivative(conv, device, both_ways):
     both_ways(layer, inputs, second)
 
 
-def test_a_batch_of_upstream_gradients(conv, device, both_ways):
-    layer, inputs, upstream = conv(3, 4, 2, edge_dim=3), inputs_on(device), torch.randn(2, 9, 8)
+def test_a_batch_of_upstream_gradients(any_conv, device, both_ways):
+    layer, inputs, upstream = any_conv(3, 4, 2, edge_dim=3), inputs_on(device), torch.randn(2, 9, 8)
     leaves = leaves_of(layer, inputs)
     both_ways(
         layer, inputs, lambda out: torch.autograd.grad(out, leaves, upstream, is_grads_batched=True)
     )
 
 
-def test_each_parameter_alone_can_learn(conv, both_ways):
-    layer, inputs = conv(3, 4, 2, edge_dim=3), [each.detach() for each in inputs_on("cpu")]
+def test_each_parameter_alone_can_learn(any_conv, both_ways):
+    layer, inputs = any_conv(3, 4, 2, edge_dim=3), [each.detach() for each in inputs_on("cpu")]
     for one in layer.parameters():
         layer.requires_grad_(False)
         one.requires_grad_()
@@ -94,8 +98,8 @@ def test_each_parameter_alone_can_learn(conv, both_ways):
 
 
 @pytest.mark.parametrize("create_graph", [False, True])
-def test_backward_may_run_under_autocast(conv, device, create_graph):
-    layer, inputs = conv(3, 4, 2, edge_dim=3), inputs_on(device)
+def test_backward_may_run_under_autocast(any_conv, device, create_graph):
+    layer, inputs = any_conv(3, 4, 2, edge_dim=3), inputs_on(device)
     loss = layer(*inputs).sin().sum()
     (exact,) = torch.autograd.grad(loss, inputs[0], retain_graph=True)
     with torch.autocast(device, torch.bfloat16):
@@ -103,8 +107,8 @@ def test_backward_may_run_under_autocast(conv, device, create_graph):
     assert (rounded - exact).norm() < 0.02 * exact.norm()
 
 
-def test_checkpointing_and_an_edit_of_the_output(conv, target):
-    layer = conv(3, 4, 2, edge_dim=3, dropout=0.3, backend=target.backend).to(target.device)
+def test_checkpointing_and_an_edit_of_the_output(any_conv, target):
+    layer = any_conv(3, 4, 2, edge_dim=3, dropout=0.3, backend=target.backend).to(target.device)
     inputs, found = inputs_on(target.device), []
     for call in (layer, lambda *given: checkpoint(layer, *given, use_reentrant=False)):
         torch.manual_seed(3)
@@ -112,8 +116,8 @@ def test_checkpointing_and_an_edit_of_the_output(conv, target):
     torch.testing.assert_close(*found)
 
 
-def test_an_edit_of_a_weight_before_backward_is_refused(conv):
-    layer, inputs = conv(3, 4), inputs_on("cpu")[:2]
+def test_an_edit_of_a_weight_before_backward_is_refused(any_conv):
+    layer, inputs = any_conv(3, 4), inputs_on("cpu")[:2]
     output = layer(*inputs)
     with torch.no_grad():
         getattr(layer, layer._projections()[0]).weight.mul_(2)
@@ -132,6 +136,7 @@ CHANGES = {
     "a pruned vector": lambda it: halve(it, "att"),
     "a pruned bias": lambda it: halve(it, "bias"),
     "a slope of 0": lambda it: setattr(it, "negative_slope", 0.0),
+    "a shared vector": lambda it: setattr(it, "att", torch.nn.Parameter(torch.randn(2, 4))),
     "a bias per node": lambda it: setattr(it, "bias", torch.nn.Parameter(torch.randn(9, 8))),
 }
 

@@ -61,14 +61,24 @@ class TritonBackend(NativeBackend):
         return call.inputs.key.new_empty(shape, dtype=torch.float32), None
 
     def attention_forward(self, call: AttentionCall, saved: Saved) -> tuple[Tensor, Tensor | None]:
-        return _passes().run_forward(call, saved[0])
+        return _module("_passes").run_forward(call, saved[0])
 
     def attention_backward(
         self, call: AttentionCall, saved: Saved, grad_output: Tensor, grad_attention: Tensor | None
     ) -> AttentionInputs:
-        return _passes().run_backward(call, saved[0], grad_output, grad_attention)
+        return _module("_passes").run_backward(call, saved[0], grad_output, grad_attention)
+
+
+def layer_kernels(device_type: str, gpu: int, backend: str) -> Any:
+    """The module ``_layers``, if a layer with this ``backend`` would use Triton there."""
+    if requirements.interpreted():
+        wanted = backend == "triton" and device_type in ("cpu", "cuda")
+    else:
+        wanted = backend in ("auto", "triton") and device_type == "cuda"
+    return _module("_layers") if wanted and requirements.why_not_on(gpu) is None else None
 
 
 @functools.cache
-def _passes() -> Any:
-    return importlib.import_module("gatlab.backends.triton._passes")
+def _module(name: str) -> Any:
+    """These import Triton, which takes seconds."""
+    return importlib.import_module(f"{__package__}.{name}")

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gatlab.backends.triton._launch import Kernels
+from gatlab.backends.triton._plan import padded, plain_plan
 from gatlab.backends.triton.kernels import grouping
 from gatlab.graph.internal import BySource, Converted, Derived, Once, Topology, graph_of_topology
 
@@ -25,7 +26,8 @@ def convert_by_counting(
     if min(num_given, num_src, num_dst) == 0 or num_items > _MOST_ITEMS:
         return None
     given = edge_index.contiguous(), num_given, num_loops, num_src, num_dst
-    start = _kernels(edge_index.get_device(), edge_index.dtype).start
+    placing, ordering = _kernels(edge_index.get_device(), edge_index.dtype)
+    start, order = placing.start, ordering.start
 
     length = 1 + num_dst + num_src + num_given + num_loops + grouping.NUM_FACTS
     counts = edge_index.new_zeros(length, dtype=torch.int32)
@@ -38,13 +40,17 @@ def convert_by_counting(
     new, sums = counts.new_empty, counts.cumsum(0, dtype=torch.int32)
     long = functools.partial(new, num_edges, dtype=torch.int64)  # PyTorch will index with these
     edges, positions = grouping.EdgeList(new(num_edges), long(), long()), new(num_edges)
-    by_dst = grouping.Grouped(new(num_dst + 1), new(num_edges), new(num_edges), new(num_edges))
-    by_src = grouping.Grouped(new(num_src + 1), new(num_edges), new(num_edges), new(num_edges))
+    by_dst, by_src = (
+        grouping.Grouped(
+            new(nodes + 1), new(num_edges), new(num_edges), new(num_edges), new(padded(nodes), 3)
+        )
+        for nodes in (num_dst, num_src)
+    )
     start(grouping.place_edges, num_items, *given, num_edges, counts, sums, edges, by_dst, by_src)
-    start(
+    order(
         grouping.order_by_destination, num_edges, num_dst, num_edges, counts, edges, by_dst, by_src
     )
-    start(grouping.order_by_source, num_edges, num_edges, edges, by_dst, by_src, positions)
+    order(grouping.order_by_source, num_edges, num_edges, edges, by_dst, by_src, positions)
     if edge_index.is_cuda:  # so that any stream may use the graph at once
         torch.cuda.current_stream(edge_index.device).synchronize()
 
@@ -53,6 +59,8 @@ def convert_by_counting(
         max_out_degree=most_out,
         by_source=Once(BySource(by_src.offsets, positions, by_src.neighbours)),
         ids_by_source=Once(by_src.edge_ids),
+        tasks_by_destination=Once(plain_plan(by_dst.tasks, by_dst.neighbours, None, most_in)),
+        tasks_by_source=Once(plain_plan(by_src.tasks, by_src.neighbours, positions, most_out)),
     )
     topology = Topology(by_dst.offsets, by_dst.neighbours, by_dst.edge_ids, num_src, derived)
     graph, num_kept = graph_of_topology(topology, edge_index.dtype), num_edges - num_loops
@@ -63,5 +71,5 @@ def convert_by_counting(
 
 
 @functools.cache
-def _kernels(gpu: int, index_dtype: torch.dtype) -> Kernels:
-    return Kernels(gpu, grouping.BLOCK.value)
+def _kernels(gpu: int, index_dtype: torch.dtype) -> tuple[Kernels, Kernels]:
+    return Kernels(gpu, grouping.BLOCK.value), Kernels(gpu, grouping.ORDERED_AT_ONCE.value)

@@ -8,7 +8,7 @@ import torch
 
 from gatlab._torch_private import current_gpu
 from gatlab.backends.triton._tiling import constants
-from gatlab.backends.triton._triton_private import start_compiled
+from gatlab.backends.triton._triton_private import handles_of, start_compiled
 from gatlab.backends.triton.kernels.activations import Slopes
 from gatlab.backends.triton.kernels.backward import DestinationSums, SourceSums
 from gatlab.backends.triton.kernels.dropout import Dropout
@@ -31,15 +31,14 @@ class Kernels:
 
     def start(self, kernel: Any, count: int, *arguments: Any) -> None:
         """With enough programs for so many items."""
-        gpu, compiled = self._gpu, self._compiled.get(kernel.__name__)
+        gpu, handles = self._gpu, self._compiled.get(kernel.__name__)
         grid = -(-count // self._per_program), self._head_tiles, 1
-        ready = compiled is not None and current_gpu() == gpu
-        if ready and start_compiled(compiled, grid, gpu, arguments):
+        if handles and current_gpu() == gpu and start_compiled(handles, grid, gpu, arguments):
             return
         # Triton launches on the current GPU, wherever its arguments are. Its interpreter computes
         # with NumPy, which would warn of the infinities that mask edges, and returns None.
         with torch.cuda.device(gpu), np.errstate(all="ignore"):
-            self._compiled[kernel.__name__] = kernel[grid](*arguments, **self._options)
+            self._compiled[kernel.__name__] = handles_of(kernel[grid](*arguments, **self._options))
 
 
 class Launcher(Kernels):
@@ -70,6 +69,7 @@ def launcher_for(call: AttentionCall, grad_attention: bool = False) -> Launcher:
         call.options, call.topology.gpu, call.topology.indices.dtype, x.key.dtype,
         x.key.shape[1], 0 if x.edge is None else x.edge.shape[1], x.query is None, x.value is None,
         x.score_bias is None, x.score_weight is None, x.dropout_mask is None, grad_attention,
+        call.added is not None and call.added.ndim,
     )  # fmt: skip
     launcher = _LAUNCHERS.get(kind)
     if launcher is None:

@@ -11,27 +11,32 @@ from gatlab.backends.triton.kernels import backward, forward
 from gatlab.graph.internal import TaskList
 from gatlab.scores.internal import AttentionCall, AttentionInputs
 
+_NOTHING_ADDED = forward.Added()
+
 
 def run_forward(call: AttentionCall, log_totals: Tensor) -> tuple[Tensor, Tensor | None]:
     topology, options, launcher = call.topology, call.options, launcher_for(call)
     given = _with_a_row_per_edge(call.inputs) if launcher.transposes else call.inputs
     x, C = dense_inputs(given), launcher.constants
-    plan, dim = _plan.by_destination(topology), C.heads * C.width
+    plan = topology.derived.tasks_by_destination.peek() or _plan.by_destination(topology)
+    dim, added = C.heads * C.width, _NOTHING_ADDED
     walk, dropout = plan.walk, launcher.dropout(call.dropout_seed) if options.dropout else None
     if x.edge is not None or x.dropout_mask is not None:
         walk = _plan.with_ids(plan, topology.ids_by_destination())
     # The mean of the heads is taken before rounding.
     output = (x.key if C.concat_heads else log_totals).new_empty(topology.num_dst, dim)
+    if call.added is not None:
+        added = forward.Added(call.added) if call.added.ndim == 1 else forward.Added(own=call.added)
     pieces = launcher.no_partial_sums
     if plan.hubs is not None:
         pieces = forward.PartialSum(*_piece_buffers(log_totals, plan, dim, C.heads, C.heads))
     launcher.start(
         forward.forward, plan.num_tasks,
-        walk, x, launcher.slopes, dropout, plan.num_pieces, output, log_totals, pieces, C,
+        walk, x, launcher.slopes, dropout, plan.num_pieces, output, added, log_totals, pieces, C,
     )  # fmt: skip
     if plan.hubs is not None:
         launcher.start(
-            forward.join_forward, plan.num_hubs, plan.hubs, output, log_totals, pieces, C
+            forward.join_forward, plan.num_hubs, plan.hubs, output, added, log_totals, pieces, C
         )
     if not C.concat_heads:
         output = output.view(topology.num_dst, C.heads, -1).mean(1).to(x.key.dtype)
@@ -106,7 +111,7 @@ def run_backward(
             by_src.hubs, added_to_keys, num_dst, grad, pieces, C,
         )  # fmt: skip
 
-    grad_weights = None if weight_sums is None else weight_sums.sum(0)
+    grad_weights = weight_sums if weight_sums is None or call.partial_sums else weight_sums.sum(0)
     if grad_weights is not None and weight_dtype != torch.float32:
         grad_weights = grad_weights.to(weight_dtype)
     return AttentionInputs(

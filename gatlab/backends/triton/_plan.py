@@ -46,6 +46,15 @@ def with_ids(plan: TaskList, ids: Tensor) -> Walk:
     return Walk(plan.walk.tasks, plan.walk.neighbours, ids, plan.walk.csc_positions)
 
 
+def plain_plan(
+    tasks: Tensor, neighbours: Tensor, positions: Tensor | None, max_degree: int
+) -> TaskList | None:
+    """From a task for each node in turn. None if the graph needs ``make_plan``."""
+    if max_degree > _SHORTEST_PIECE or max(tasks.shape[0], neighbours.shape[0]) >= _SORTED_FROM:
+        return None
+    return TaskList(Walk(tasks, neighbours, None, positions), tasks.shape[0], 0, None, 0)
+
+
 def make_plan(
     offsets: Tensor, neighbours: Tensor, positions: Tensor | None, max_degree: int | None
 ) -> TaskList:
@@ -64,12 +73,12 @@ def make_plan(
         order = offsets.new_empty(1, dtype=torch.int64)  # never read
     nodes = planning.Nodes(offsets, order)
 
-    hubs, num_hubs, num_pieces = None, _padded(most_hubs), 0
+    hubs, num_hubs, num_pieces = None, padded(most_hubs), 0
     if most_hubs:
-        hubs, num_pieces = offsets.new_empty(num_hubs, 3), _padded(num_edges // size + most_hubs)
+        hubs, num_pieces = offsets.new_empty(num_hubs, 3), padded(num_edges // size + most_hubs)
         candidates = most_hubs if ordered else num_nodes
         _start(planning.list_hubs, 1, nodes, ordered, candidates, size, hubs, num_hubs)
-    num_tasks = num_pieces + _padded(num_nodes)
+    num_tasks = num_pieces + padded(num_nodes)
     tasks = offsets.new_empty(num_tasks, 3)
     _start(
         planning.list_tasks, num_tasks,
@@ -79,7 +88,7 @@ def make_plan(
     return TaskList(Walk(tasks, neighbours, None, positions), num_tasks, num_pieces, hubs, num_hubs)
 
 
-def _padded(count: int) -> int:
+def padded(count: int) -> int:
     return count + -count % TASK_MULTIPLE
 
 

@@ -17,8 +17,16 @@ from gatlab.backends.triton._interpreting import ATOMIC, LOAD, STORE, CannotWatc
 _NO_HOOKS = (None, None, None)  # what a profiler is told, and its calls before and after
 
 
+def handles_of(compiled: Any) -> tuple[Any, Any, Any] | None:
+    """What ``start_compiled`` needs of the result of a launch. None if that has other parts."""
+    try:
+        return compiled.run, compiled.function, compiled.packed_metadata
+    except AttributeError:
+        return None
+
+
 def start_compiled(
-    compiled: Any, grid: tuple[int, int, int], gpu: int, arguments: tuple[Any, ...]
+    handles: tuple[Any, Any, Any], grid: tuple[int, int, int], gpu: int, arguments: tuple[Any, ...]
 ) -> bool:
     """Starts a kernel that Triton has compiled for these types. False if it could not.
 
@@ -29,8 +37,8 @@ def start_compiled(
         hook = triton.knobs.runtime.launch_enter_hook
         if getattr(hook, "calls", hook):  # a profiler wants to see the launch
             return False
-        stream, handles = current_stream_handle(gpu), (compiled.function, compiled.packed_metadata)
-        compiled.run(*grid, stream, *handles, *_NO_HOOKS, *arguments)
+        run, function, metadata = handles
+        run(*grid, current_stream_handle(gpu), function, metadata, *_NO_HOOKS, *arguments)
     except (AttributeError, TypeError):  # both come before anything is launched
         return False
     return True

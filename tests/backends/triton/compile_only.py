@@ -12,7 +12,10 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from gatlab.backends.triton import TritonBackend, _launch, _tiling
+from gatlab import CscGraph, nn
+from gatlab.backends.triton import TritonBackend, _launch, _layers, _tiling
+from gatlab.graph.internal import topology_of
+from gatlab.nn._one_step import _tensors_of
 from support.problems import Problem, hubs_on_both_sides
 from support.targets import Target
 
@@ -48,3 +51,11 @@ with (
     leaves = problem.leaves("cpu")
     result = problem.call(Target("triton", "cpu"), problem.graph("cpu"), leaves)
     problem.differentiate(result, leaves)
+    if score == "simple":  # the layers' own kernels, which are the same for every score
+        layer, x = nn.TransformerConv(5, 3, 2, edge_dim=4), torch.randn(9, 5, requires_grad=True)
+        edge_index, edge_attr = torch.randint(9, (2, 20)), torch.randn(20, 4)
+        graph = topology_of(CscGraph.from_edge_index(edge_index, 9))
+        _layers.convert_by_counting(edge_index, 9, 9, True)
+        _layers.append_loop_features(graph, edge_attr, torch.arange(9), 9, True)
+        tensors = _tensors_of(layer, x, edge_attr, 6)
+        _layers.gradients(tensors, tensors._replace(x=True, edge=False), _layers.project(tensors))

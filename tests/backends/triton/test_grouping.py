@@ -10,7 +10,15 @@ from gatlab.graph.internal import convert_by_sorting, topology_of
 from support.targets import target_fixture
 
 _grouping = pytest.importorskip("gatlab.backends.triton._grouping", reason="needs Triton")
+_plan = pytest.importorskip("gatlab.backends.triton._plan", reason="needs Triton")
+_layers = pytest.importorskip("gatlab.backends.triton._layers", reason="needs Triton")
 target = target_fixture(lambda target: target.backend == "triton")
+
+
+def real_tasks(plan):
+    tasks = plan.walk.tasks
+    assert len(tasks) == plan.num_tasks and not tasks[tasks[:, 0] < 0, 2].any()
+    return tasks[tasks[:, 0] >= 0]
 
 
 def contents(converted):
@@ -19,6 +27,7 @@ def contents(converted):
         "by destination": [topology.offsets, topology.indices, topology.ids_by_destination()],
         "by source": [*topology.by_source(), topology.ids_by_source()],
         "public": [converted.graph.map_csc_to_coo, converted.graph.max_in_degree],
+        "tasks": [real_tasks(plan(topology)) for plan in (_plan.by_destination, _plan.by_source)],
         "loops": [converted.kept, converted.destinations],
     }
 
@@ -82,7 +91,7 @@ def test_a_great_hub_is_left_to_sorting(target, side, monkeypatch):
 @pytest.mark.parametrize(("backend", "calls"), [("auto", 1), ("triton", 1), ("reference", 0)])
 def test_a_layer_counts_if_its_backend_allows(backend, calls, monkeypatch):
     found, real = [], _grouping.convert_by_counting
-    monkeypatch.setattr(_grouping, "convert_by_counting", lambda *a: found.append(1) or real(*a))
+    monkeypatch.setattr(_layers, "convert_by_counting", lambda *a: found.append(1) or real(*a))
     layer, x = nn.GATConv(3, 4, backend=backend).cuda(), torch.randn(9, 3, device="cuda")
     layer(x, random_edges(9, 9, 40, "cuda"))
     assert len(found) == calls

@@ -12,12 +12,16 @@ from gatlab.backends.triton import _requirements
 from support.targets import target_fixture
 
 pytest.importorskip("triton", reason="needs Triton")
-from gatlab.backends.triton import _passes, _self_check
+from gatlab.backends.triton import _layers, _passes, _self_check
 
 target = target_fixture(lambda target: target.backend == "triton")
 KERNELS = """
     list_hubs list_tasks forward join_forward write_attention backward_by_destination
     join_destinations backward_by_source join_sources
+"""
+LAYER_KERNELS = """
+    count_edges place_edges order_by_destination order_by_source append_loop_features project
+    project_backward
 """
 
 
@@ -35,7 +39,8 @@ def test_every_kernel_compiles(score, dtype, tmp_path):
     command = [sys.executable, here.with_name("compile_only.py"), "75", score, dtype]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    assert set(done.stdout.splitlines()) == {f"{name} sm_75" for name in KERNELS.split()}
+    names = (KERNELS + LAYER_KERNELS if score == "simple" else KERNELS).split()
+    assert set(done.stdout.splitlines()) == {f"{name} sm_75" for name in names}
 
 
 @pytest.mark.slow
@@ -55,6 +60,15 @@ def test_the_self_check_notices_a_wrong_gradient(target, factor, monkeypatch):
 
     monkeypatch.setattr(_passes, "run_backward", backward)
     assert "gradient of the weights" in _self_check.why_it_fails(torch.device(target.device))
+
+
+@pytest.mark.slow
+def test_the_self_check_covers_the_layers_kernels(target, monkeypatch):
+    def project(layer, right=_layers.project):
+        return right(layer._replace(x=layer.x * 1.001))
+
+    monkeypatch.setattr(_layers, "project", project)
+    assert "the projection has" in _self_check.why_it_fails(torch.device(target.device))
 
 
 def test_the_self_check_reports_a_compiler_error(monkeypatch):

@@ -31,10 +31,8 @@ from gatlab.backends.triton.kernels.softmax import (
 )
 from gatlab.backends.triton.kernels.tiles import (
     PIECES_AT_ONCE,
-    Columns,
     Edges,
     Tile,
-    columns_of,
     dot,
     edges_at,
     holds_pieces,
@@ -42,6 +40,7 @@ from gatlab.backends.triton.kernels.tiles import (
     load_rows,
     longest,
     open_tile,
+    output_columns,
     side_by_side,
     store_rows,
     zeros,
@@ -83,12 +82,9 @@ class SourceSums(NamedTuple):
 def load_upstream(
     upstream: Upstream, node: tl.tensor, valid: tl.tensor, tile: Tile, C: tl.constexpr
 ) -> tl.tensor:
-    if C.concat_heads:
-        g = load_rows(upstream.output, node, valid, tile.features)
-    else:  # the gradient of a mean reaches every head
-        one_head = Columns(0 * tile.heads.offset, tile.heads.valid, tl.cast(1, tl.int64))
-        columns = columns_of(one_head, C.width, C.tile_width, C)
-        g = load_rows(upstream.output, node, valid, columns) * (1 / C.heads)
+    g = load_rows(upstream.output, node, valid, output_columns(tile, C))
+    if not C.concat_heads:  # the gradient of a mean reaches every head
+        g *= 1 / C.heads
     return g
 
 

@@ -26,12 +26,20 @@ from gatlab.backends.triton.kernels.tiles import (
     load_rows,
     longest,
     open_tile,
+    output_columns,
     side_by_side,
     store_rows,
     zeros,
 )
 from gatlab.graph.internal import Walk
 from gatlab.scores.internal import AttentionInputs
+
+
+class Added(NamedTuple):
+    """What a layer adds to the result. Here that takes no launch and no pass of its own."""
+
+    bias: tl.tensor | None = None
+    own: tl.tensor | None = None  # a row for each node
 
 
 class PartialSum(NamedTuple):
@@ -69,10 +77,20 @@ def read_sources(
 
 @triton.jit
 def finish(
-    output: tl.tensor, log_totals: tl.tensor, state: PartialSum, tile: Tile, C: tl.constexpr
+    output: tl.tensor,
+    added: Added,
+    log_totals: tl.tensor,
+    state: PartialSum,
+    tile: Tile,
+    C: tl.constexpr,
 ) -> None:
     total = tl.where(state.total == 0, 1.0, state.total)  # no edges, or all masked: it gets zeros
-    store_rows(output, tile.node, tile.node >= 0, tile.features, state.sum_v * (1 / total))
+    result, real = state.sum_v * (1 / total), tile.node >= 0
+    if added.bias is not None:
+        result += load_rows(added.bias, 0, True, output_columns(tile, C))
+    if added.own is not None:
+        result += load_rows(added.own, tile.node, real, output_columns(tile, C))
+    store_rows(output, tile.node, real, tile.features, result)
     columns = side_by_side(tile.heads, C.log_total_parts)
     store_log_total(log_totals, tile, columns, LogTotal(state.largest, tl.log(total)), C)
 
@@ -85,6 +103,7 @@ def forward(
     dropout: Dropout,
     num_pieces: tl.int64,
     output: tl.tensor,
+    added: Added,
     log_totals: tl.tensor,
     pieces: PartialSum,
     C: tl.constexpr,
@@ -110,12 +129,17 @@ def forward(
         store_rows(pieces.largest, tile.task, tile.node >= 0, tile.heads, largest)
         store_rows(pieces.total, tile.task, tile.node >= 0, tile.heads, total)
     else:
-        finish(output, log_totals, PartialSum(sum_v, largest, total), tile, C)
+        finish(output, added, log_totals, PartialSum(sum_v, largest, total), tile, C)
 
 
 @triton.jit
 def join_forward(
-    hubs: tl.tensor, output: tl.tensor, log_totals: tl.tensor, pieces: PartialSum, C: tl.constexpr
+    hubs: tl.tensor,
+    output: tl.tensor,
+    added: Added,
+    log_totals: tl.tensor,
+    pieces: PartialSum,
+    C: tl.constexpr,
 ) -> None:
     """A piece joins the sum as an edge does: both sides shrink to the larger of their maxima."""
     tile = open_tile(hubs, C)
@@ -129,7 +153,7 @@ def join_forward(
             largest, shrink, weight = online_softmax(largest, tl.where(valid, its_largest, LOWEST))
             total = total * shrink + weight * its_total
             sum_v = sum_v * shrink + weight * its_sum
-    finish(output, log_totals, PartialSum(sum_v, largest, total), tile, C)
+    finish(output, added, log_totals, PartialSum(sum_v, largest, total), tile, C)
 
 
 @triton.jit

@@ -10,8 +10,12 @@ from typing import NamedTuple
 import triton
 import triton.language as tl
 
-BLOCK = tl.constexpr(128)
-_COMPARED_AT_ONCE = tl.constexpr(16)
+from gatlab.backends.triton._tiling import TASK_MULTIPLE
+from gatlab.backends.triton.kernels.planning import store_tasks
+
+BLOCK = tl.constexpr(TASK_MULTIPLE)
+# Ordering takes few edges at once and compares each with many: all must wait for the largest hub.
+ORDERED_AT_ONCE, _COMPARED_AT_ONCE = tl.constexpr(16), tl.constexpr(128)
 _SIZES = ["num_given", "num_loops", "num_src", "num_dst", "num_edges"]
 _jit = triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=["edge_index"])
 
@@ -36,11 +40,12 @@ class Grouped(NamedTuple):
     unordered: tl.tensor  # what each run is to be ordered by
     neighbours: tl.tensor  # the node at the other end
     edge_ids: tl.tensor
+    tasks: tl.tensor  # one per node, which is the whole plan of a small graph without hubs
 
 
 @triton.jit
-def items() -> tl.tensor:
-    return tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+def items(count: tl.constexpr = BLOCK) -> tl.tensor:
+    return tl.program_id(0) * count + tl.arange(0, count)
 
 
 @triton.jit
@@ -85,6 +90,17 @@ def count_edges(
     tl.atomic_add(facts + 3, tl.sum(stays.to(tl.int32)), sem="relaxed")
 
 
+@triton.jit
+def store_runs(runs: Grouped, sums: tl.tensor, before: tl.tensor, num_nodes: tl.tensor) -> None:
+    node = items()
+    begin = tl.load(sums + node, mask=node <= num_nodes, other=before) - before
+    end = tl.load(sums + node + 1, mask=node < num_nodes, other=before) - before
+    tl.store(runs.offsets + node, begin, mask=node <= num_nodes)
+    real, padded = node < num_nodes, node < tl.cdiv(num_nodes, BLOCK) * BLOCK
+    length = tl.where(real, end - begin, 0)
+    store_tasks(runs.tasks, node, padded, tl.where(real, node, -1), begin, length)
+
+
 @_jit
 def place_edges(
     edge_index: tl.tensor,
@@ -100,10 +116,8 @@ def place_edges(
     by_src: Grouped,
 ) -> None:
     """Each part of ``counts`` adds ``num_edges`` to the running ``sums`` of the parts after it."""
-    node = items()
-    tl.store(by_dst.offsets + node, tl.load(sums + node, mask=node <= num_dst), node <= num_dst)
-    first = tl.load(sums + num_dst + node, mask=node <= num_src, other=0) - num_edges
-    tl.store(by_src.offsets + node, first, mask=node <= num_src)
+    store_runs(by_dst, sums, 0, num_dst)
+    store_runs(by_src, sums + num_dst, num_edges, num_src)
 
     src, dst, stays = read_edges(edge_index, num_given, num_loops)
     edge_id = tl.load(sums + num_dst + num_src + items(), mask=stays, other=0) - 2 * num_edges
@@ -119,7 +133,7 @@ def place_in_order(runs: Grouped, node: tl.tensor, key: tl.tensor, valid: tl.ten
     """Where a key belongs: after the smaller ones of its run. That is quadratic in a degree."""
     begin = tl.load(runs.offsets + node, mask=valid, other=0)
     length = tl.load(runs.offsets + node + 1, mask=valid, other=0) - begin
-    smaller = tl.full((BLOCK, _COMPARED_AT_ONCE), 0, tl.int32)
+    smaller = tl.full((ORDERED_AT_ONCE, _COMPARED_AT_ONCE), 0, tl.int32)
     step, longest = tl.cast(0, tl.int32), tl.max(length)
     while step < longest:
         k = step + tl.arange(0, _COMPARED_AT_ONCE)[None, :]
@@ -140,8 +154,8 @@ def order_by_destination(
     by_src: Grouped,
 ) -> None:
     """Orders each run by edge id. An edge then knows its CSC position, and joins its source."""
-    valid = items() < num_edges
-    edge_id = tl.load(by_dst.unordered + items(), mask=valid, other=0)
+    valid = items(ORDERED_AT_ONCE) < num_edges
+    edge_id = tl.load(by_dst.unordered + items(ORDERED_AT_ONCE), mask=valid, other=0)
     src, dst = tl.load(edges.sources + edge_id), tl.load(edges.destinations + edge_id)
     position = place_in_order(by_dst, dst, edge_id, valid)
     tl.store(by_dst.neighbours + position, src, mask=valid)
@@ -155,8 +169,8 @@ def order_by_source(
     num_edges: tl.int32, edges: EdgeList, by_dst: Grouped, by_src: Grouped, positions: tl.tensor
 ) -> None:
     """Orders each run by CSC position."""
-    valid = items() < num_edges
-    position = tl.load(by_src.unordered + items(), mask=valid, other=0)
+    valid = items(ORDERED_AT_ONCE) < num_edges
+    position = tl.load(by_src.unordered + items(ORDERED_AT_ONCE), mask=valid, other=0)
     src, edge_id = tl.load(by_dst.neighbours + position), tl.load(by_dst.edge_ids + position)
     place = place_in_order(by_src, src, position, valid)
     tl.store(positions + place, position, mask=valid)

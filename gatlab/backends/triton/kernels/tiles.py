@@ -148,6 +148,17 @@ def edge_columns(tile: Tile, C: tl.constexpr) -> Columns | Halves:
 
 
 @triton.jit
+def output_columns(tile: Tile, C: tl.constexpr) -> Columns | Halves:
+    """Of a matrix like the output. If that is the mean of the heads, all of them read the same."""
+    if C.concat_heads:
+        columns = tile.features
+    else:
+        one_head = Columns(0 * tile.heads.offset, tile.heads.valid, tl.cast(1, tl.int64))
+        columns = columns_of(one_head, C.width, C.tile_width, C)
+    return columns
+
+
+@triton.jit
 def side_by_side(heads: Columns, count: tl.constexpr) -> Columns:
     """The first of ``count`` numbers per head. They lie together, so one fetch brings them all."""
     return Columns(heads.offset * count, heads.valid, heads.row_length * count)

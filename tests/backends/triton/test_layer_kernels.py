@@ -1,0 +1,134 @@
+"""A layer on Triton's own projections and self-loop features gives PyTorch Geometric's result."""
+
+import copy
+
+import pytest
+import torch
+
+from gatlab import nn
+from support.targets import target_fixture
+
+_layers = pytest.importorskip("gatlab.backends.triton._layers", reason="needs Triton")
+from gatlab.backends.triton import _launch, _projections  # noqa: E402
+
+target = target_fixture(lambda target: target.backend == "triton")
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    names, start = [], _launch.Kernels.start
+
+    def record(self, kernel, *arguments):
+        names.append(kernel.__name__)
+        start(self, kernel, *arguments)
+
+    monkeypatch.setattr(_launch.Kernels, "start", record)
+    return names
+
+
+def problem(kind, device, nodes=9, edges=30, width=3, **settings):
+    layer = kind(width, **{"out_channels": 4, "heads": 2} | settings, backend="triton").to(device)
+    for name, parameter in layer.named_parameters():
+        if "bias" in name:
+            torch.nn.init.normal_(parameter)
+    x = torch.randn(nodes, width, device=device, requires_grad=True)
+    edge_attr = torch.randn(edges, layer.edge_dim, device=device) if layer.edge_dim else None
+    return layer, x, torch.randint(nodes, (2, edges), device=device), edge_attr
+
+
+def assert_as_in_fp64(layer, x, edge_index, edge_attr):
+    twin, found = copy.deepcopy(layer).double(), []
+    twin.backend = "auto"
+    twin.register_message_forward_hook(lambda *_: None)  # so PyTorch Geometric's code runs
+    for each, dtype in ((layer, torch.float32), (twin, torch.float64)):
+        features = None if edge_attr is None else edge_attr.to(dtype)
+        output = each(x.to(dtype), edge_index, features)
+        leaves = [
+            t for t in (x, edge_attr, *each.parameters()) if t is not None and t.requires_grad
+        ]
+        gradients = torch.autograd.grad(output.sin().sum(), leaves, materialize_grads=True)
+        found.append([output, *gradients])
+    for ours, right in zip(*found, strict=True):
+        assert ours.shape == right.shape
+        assert (ours - right).norm() <= 1e-4 * max(right.norm(), 1)
+
+
+LAYERS = {
+    "gat": (nn.GATConv, {"edge_dim": 5}),
+    "gat, bare": (nn.GATConv, {"bias": False, "concat": False}),
+    "gat_v2": (nn.GATv2Conv, {"edge_dim": 1, "concat": False}),
+    "dot": (nn.TransformerConv, {"edge_dim": 2, "concat": False}),
+    "dot, bare": (nn.TransformerConv, {"bias": False, "root_weight": False}),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("small", [True, False], ids=["small", "large"])
+def test_every_gradient(name, small, target, launches, monkeypatch):
+    if not small:
+        monkeypatch.setattr(_projections, "_MOST_MULTIPLICATIONS", 0)
+    kind, settings = LAYERS[name]
+    assert_as_in_fp64(*problem(kind, target.device, **settings))
+    assert launches.count("project") == small
+    assert launches.count("project_backward") == (small or name != "dot, bare")
+
+
+def test_several_tiles_on_every_side(target):
+    settings = {"out_channels": 35, "edge_dim": 17}
+    assert_as_in_fp64(*problem(nn.GATConv, target.device, 70, 70, 67, **settings))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("kind", [nn.GATConv, nn.GATv2Conv, nn.TransformerConv])
+@pytest.mark.parametrize(("nodes", "edges", "width"), [(3201, 6900, 130), (70_001, 200_000, 100)])
+def test_many_rows_and_a_hub(kind, nodes, edges, width, target):
+    settings = {"out_channels": 47, "edge_dim": 8, "concat": nodes < 5000}
+    layer, x, edge_index, edge_attr = problem(kind, target.device, nodes, edges, width, **settings)
+    assert_as_in_fp64(layer, x, edge_index, edge_attr)
+    edge_index = edge_index.clone()
+    edge_index[1, ::7] = 5
+    assert_as_in_fp64(layer, x, edge_index, edge_attr)
+
+
+def test_a_step_on_a_new_graph_takes_ten_launches(target, launches):
+    layer, *inputs = problem(nn.GATConv, target.device, edges=31, edge_dim=5)  # no other test's
+    layer(*inputs).sum().backward()
+    assert len(launches) == 10, launches
+
+
+@pytest.mark.parametrize("self_loops", [False, True])
+def test_summed_loop_features_and_a_node_without_edges(self_loops, target, launches):
+    layer, x, edge_index, edge_attr = problem(
+        nn.GATConv, target.device, edge_dim=5, fill_value="add"
+    )
+    edge_index %= 4
+    edge_index[0] += 0 if self_loops else 4
+    assert_as_in_fp64(layer, x, edge_index, edge_attr)
+    assert "append_loop_features" in launches
+
+
+def test_edge_features_that_learn(target):
+    layer, x, edge_index, edge_attr = problem(nn.GATConv, target.device, edge_dim=5)
+    assert_as_in_fp64(layer, x, edge_index, edge_attr.requires_grad_())
+
+
+@pytest.mark.parametrize("odd", ["parameters", "x", "edge_attr"])
+def test_tensors_that_kernels_cannot_read_as_they_are(odd, target):
+    layer, x, edge_index, edge_attr = problem(nn.GATConv, target.device, edge_dim=5)
+    if odd == "parameters":  # views of one flat buffer, as some optimizers make them
+        flat = torch.nn.utils.parameters_to_vector(layer.parameters())
+        torch.nn.utils.vector_to_parameters(torch.cat([flat[:1], flat])[1:], layer.parameters())
+    elif odd == "x":
+        x = x.detach().T.contiguous().T.requires_grad_()
+    else:
+        edge_attr = edge_attr.repeat(1, 2)[:, ::2]
+    assert_as_in_fp64(layer, x, edge_index, edge_attr)
+
+
+def test_gradients_add_up_over_two_passes_and_repeat_exactly(target):
+    layer, *inputs = problem(nn.GATConv, target.device, edge_dim=5)
+    layer(*inputs).sum().backward()
+    once = [2 * parameter.grad for parameter in layer.parameters()]
+    layer(*inputs).sum().backward()
+    twice = [parameter.grad for parameter in layer.parameters()]
+    torch.testing.assert_close(once, twice, rtol=0, atol=0)
