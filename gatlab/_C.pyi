@@ -190,6 +190,9 @@ class TransposedView:
 class CpuDropout:
     def __init__(self, probability: float, seed: int) -> None: ...
 
+class CpuEdgeProjection:
+    def __init__(self, weight: Buffer, width: int, gradient: Buffer) -> None: ...
+
 def cpu_group_by_node(
     index_type: IndexType,
     nodes: Buffer,
@@ -210,6 +213,7 @@ def cpu_attention_forward(
     attention: Buffer,
     saved: CpuSavedState,
     dropout: CpuDropout,
+    edge_projection: CpuEdgeProjection,
 ) -> None: ...
 def cpu_attention_backward(
     *,
@@ -222,6 +226,7 @@ def cpu_attention_backward(
     saved: CpuSavedState,
     gradients: AttentionGradients,
     dropout: CpuDropout,
+    edge_projection: CpuEdgeProjection,
 ) -> None: ...
 def add_one_at_a_time(
     *,

@@ -53,11 +53,12 @@ struct Job {
   TransposedView transposed;
   AttentionGradients gradients;
   Dropout dropout;
+  EdgeProjection edge_projection;
   Needs needs;
 
   Index
       state_size;  ///< A node's partial result: one or two rows of sums, and two numbers per head.
-  Index weight_size;  ///< The weights as a row of sums.
+  Index weight_size;  ///< The weights as a row of sums, and last the edges' projection.
 
   float* pieces;        ///< `[pieces, state_size]`: the hubs' partial results.
   float* piece_deltas;  ///< `[pieces, H]`: see `begin_hub_backward`.
@@ -90,7 +91,7 @@ struct Kernels {
   OnHub join_destination;
   Backward source_backward;
   OnHub join_source;
-  void (*store_weight_gradient)(const Job& job, const float* sums, float* scratch);
+  void (*store_weight_gradient)(const Job& job, float* sums, float* scratch);
 };
 
 namespace portable {

@@ -24,7 +24,8 @@ const Kernels& kernels_for(InstructionSet instruction_set, Variant variant) {
 Index round_up(Index size, Index multiple) { return (size + multiple - 1) / multiple * multiple; }
 
 Job describe(const Kernels& kernels, const GraphView& graph, const AttentionOptions& options,
-             const AttentionInputs& inputs, const SavedState& saved, const Dropout& dropout) {
+             const AttentionInputs& inputs, const SavedState& saved, const Dropout& dropout,
+             const EdgeProjection& edge_projection) {
   const int heads = options.num_heads;
   if (heads < 1 || inputs.node_dim < 1 || inputs.node_dim % heads || inputs.edge_dim % heads) {
     throw std::invalid_argument(
@@ -32,6 +33,12 @@ Job describe(const Kernels& kernels, const GraphView& graph, const AttentionOpti
   }
   if (!(dropout.probability >= 0 && dropout.probability <= 1)) {
     throw std::invalid_argument("cpu attention: expected a dropout probability from 0 to 1");
+  }
+  if (edge_projection.weight != nullptr &&
+      (inputs.edge == nullptr || inputs.dtype != DataType::kFloat32 || edge_projection.width < 1 ||
+       inputs.edge_dim / heads < kLanes)) {
+    throw std::invalid_argument(
+        "cpu attention: a projection needs fp32 edge features, and heads of width 8 or more");
   }
   Job job{};
   job.needs = kernels.needs(inputs, heads);
@@ -45,6 +52,10 @@ Job describe(const Kernels& kernels, const GraphView& graph, const AttentionOpti
   job.state_size = (kernels.value_is_key ? 1 : 2) * row_size + 2 * round_up(heads, kLanes);
   for (const int width : job.needs.weight_widths)
     job.weight_size += heads * round_up(width, kLanes);
+  if (edge_projection.weight != nullptr) {
+    job.edge_projection = edge_projection;
+    job.weight_size += edge_projection.width * heads * round_up(inputs.edge_dim / heads, kLanes);
+  }
   return job;
 }
 
@@ -98,10 +109,11 @@ bool is_compiled([[maybe_unused]] InstructionSet instruction_set) {
 
 void attention_forward(Variant variant, const Resources& resources, const GraphView& graph,
                        const AttentionOptions& options, const AttentionInputs& inputs, void* output,
-                       float* attention, const SavedState& saved, const Dropout& dropout) {
+                       float* attention, const SavedState& saved, const Dropout& dropout,
+                       const EdgeProjection& edge_projection) {
   const Kernels& kernels = kernels_for(resources.instruction_set, variant);
   const Plan plan = make_plan(graph.offsets, graph.index_type, graph.num_dst_nodes);
-  Job job = describe(kernels, graph, options, inputs, saved, dropout);
+  Job job = describe(kernels, graph, options, inputs, saved, dropout, edge_projection);
   job.output = output;
   job.attention = attention;
   const Index output_width = inputs.node_dim / (options.concat_heads ? 1 : options.num_heads);
@@ -127,12 +139,13 @@ void attention_forward(Variant variant, const Resources& resources, const GraphV
 void attention_backward(Variant variant, const Resources& resources, const GraphView& graph,
                         const TransposedView& transposed, const AttentionOptions& options,
                         const AttentionInputs& inputs, const SavedState& saved,
-                        const AttentionGradients& gradients, const Dropout& dropout) {
+                        const AttentionGradients& gradients, const Dropout& dropout,
+                        const EdgeProjection& edge_projection) {
   const Kernels& kernels = kernels_for(resources.instruction_set, variant);
   const Plan by_dst = make_plan(graph.offsets, graph.index_type, graph.num_dst_nodes);
   const Plan by_src = make_plan(transposed.offsets, graph.index_type, graph.num_src_nodes);
   const Index heads = options.num_heads;
-  Job job = describe(kernels, graph, options, inputs, saved, dropout);
+  Job job = describe(kernels, graph, options, inputs, saved, dropout, edge_projection);
   job.transposed = transposed;
   job.gradients = gradients;
   job.edge_terms = resources.allocate(graph.num_edges * 2 * heads + kLanes);

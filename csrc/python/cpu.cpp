@@ -38,6 +38,9 @@ void bind_cpu(py::module_& module) {
       .def(py::init<Address, Address, Address>(), "offsets"_a, "positions"_a, "destinations"_a);
   py::class_<Dropout>(module, "CpuDropout", "Dropout without a mask; see gatlab::cpu::Dropout.")
       .def(py::init<double, std::uint64_t>(), "probability"_a, "seed"_a);
+  py::class_<EdgeProjection>(module, "CpuEdgeProjection",
+                             "A linear layer for the edges; see gatlab::cpu::EdgeProjection.")
+      .def(py::init<Address, int, Address>(), "weight"_a, "width"_a, "gradient"_a);
 
   module.def(
       "cpu_group_by_node",
@@ -59,12 +62,14 @@ Args:
       "cpu_attention_forward",
       [](Variant variant, const Resources& resources, const GraphView& graph,
          const AttentionOptions& options, const AttentionInputs& inputs, Address output,
-         Address attention, const SavedState& saved, const Dropout& dropout) {
+         Address attention, const SavedState& saved, const Dropout& dropout,
+         const EdgeProjection& edge_projection) {
         attention_forward(variant, resources, graph, options, inputs, output, attention, saved,
-                          dropout);
+                          dropout, edge_projection);
       },
       py::kw_only(), "variant"_a, "resources"_a, "graph"_a, "options"_a, "inputs"_a, "output"_a,
-      "attention"_a, "saved"_a, "dropout"_a, ReleaseGil(), R"(Runs gatlab::cpu::attention_forward.
+      "attention"_a, "saved"_a, "dropout"_a, "edge_projection"_a, ReleaseGil(),
+      R"(Runs gatlab::cpu::attention_forward.
 
 Args:
     variant: The score.
@@ -75,11 +80,13 @@ Args:
     output: Receives one row per destination.
     attention: Receives the attention, or 0.
     saved: Receives what the backward pass needs.
-    dropout: Its probability and seed.)");
+    dropout: Its probability and seed.
+    edge_projection: Its weight, or 0.)");
 
   module.def("cpu_attention_backward", &attention_backward, py::kw_only(), "variant"_a,
              "resources"_a, "graph"_a, "transposed"_a, "options"_a, "inputs"_a, "saved"_a,
-             "gradients"_a, "dropout"_a, ReleaseGil(), R"(Runs gatlab::cpu::attention_backward.
+             "gradients"_a, "dropout"_a, "edge_projection"_a, ReleaseGil(),
+             R"(Runs gatlab::cpu::attention_backward.
 
 Args:
     variant: As in the forward pass.
@@ -90,7 +97,8 @@ Args:
     inputs: As in the forward pass.
     saved: What the forward pass wrote.
     gradients: The upstream gradients, and buffers for the results.
-    dropout: As in the forward pass.)");
+    dropout: As in the forward pass.
+    edge_projection: As in the forward pass, with a buffer for its gradient.)");
 }
 
 }  // namespace gatlab::python

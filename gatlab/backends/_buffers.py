@@ -76,11 +76,12 @@ def options_view(options: AttentionOptions) -> _C.AttentionOptions:
     )
 
 
-def inputs_view(x: AttentionInputs) -> _C.AttentionInputs:
+def inputs_view(x: AttentionInputs, edge_projection: Tensor | None = None) -> _C.AttentionInputs:
     """Takes the result of ``dense_inputs``."""
+    edge = x.edge if edge_projection is None else edge_projection
     return _C.AttentionInputs(
         x.key, x.query, x.edge, x.weights, x.dropout_mask,
-        x.key.shape[1], 0 if x.edge is None else x.edge.shape[1], DATA_TYPES[x.key.dtype],
+        x.key.shape[1], 0 if edge is None else edge.shape[1], DATA_TYPES[x.key.dtype],
         x.value, x.score_bias, x.score_weight,
     )  # fmt: skip
 

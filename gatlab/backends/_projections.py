@@ -53,19 +53,24 @@ def gradients(layer: Layer, wanted: Layer, grad: Projected) -> Layer:
     for place, (grad_y, weight) in enumerate(zip(grad.nodes, layer.weights, strict=True)):
         if wanted.x and weight is not None:  # `float` in case this runs under autocast
             grad_x = grad_y.mm(weight).float() if grad_x is None else grad_x.addmm_(grad_y, weight)
-        weights.append(grad_y.T.mm(layer.x) if wanted.weights[place] else None)
+        weights.append(_weight_gradient(grad_y, layer.x) if wanted.weights[place] else None)
         biases.append(grad_y.sum(0) if wanted.biases[place] else None)
     return Layer(
         grad_x,
         grad.edge.mm(layer.edge_weight) if wanted.edge else None,
-        grad.edge.T.mm(layer.edge) if wanted.edge_weight else None,
+        _weight_gradient(grad.edge, layer.edge) if wanted.edge_weight else None,
         tuple(weights),
         tuple(biases),
-        per_vector(layer, grad.score_weights),
+        _per_vector(layer, grad.score_weights),
     )
 
 
-def per_vector(layer: Layer, score_weights: Tensor | None) -> tuple[Tensor | None, ...]:
+def _weight_gradient(grad_y: Tensor, x: Tensor) -> Tensor:
+    is_slow = x.is_cpu and x.shape[1] < min(16, grad_y.shape[1])  # BLAS, to write short rows
+    return x.T.mm(grad_y).T if is_slow else grad_y.T.mm(x)
+
+
+def _per_vector(layer: Layer, score_weights: Tensor | None) -> tuple[Tensor | None, ...]:
     """Cuts the score's weights into the layer's vectors again."""
     if score_weights is None:
         return None, None, None

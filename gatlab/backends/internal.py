@@ -12,6 +12,7 @@ from gatlab.backends._interface import (
     Saved,
 )
 from gatlab.backends._projections import Layer, Projected, layer_of
+from gatlab.backends.cpu import _projections as cpu_projections
 from gatlab.backends.cudnn import _aggregation as cudnn_aggregation
 from gatlab.backends.cudnn._bare import BareCudnn
 from gatlab.backends.cudnn._limits import SLOW_HUB
@@ -42,6 +43,7 @@ __all__ = [
     "allocate_results",
     "are_dense",
     "choose",
+    "cpu_projections",
     "cudnn_aggregation",
     "dense",
     "equations",

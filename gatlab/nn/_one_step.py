@@ -12,7 +12,7 @@ from gatlab.graph import CscGraph
 from gatlab.graph.internal import topology_of
 from gatlab.nn._linear import is_bare
 from gatlab.nn._pyg_private import hooks_of
-from gatlab.ops.internal import whole_layer
+from gatlab.ops.internal import cpu_projects_edges, whole_layer
 from gatlab.scores.internal import AttentionOptions
 
 # Projected features, up to which one step gains. Beyond them, separate steps are as fast and free
@@ -28,11 +28,12 @@ def in_one_step(layer: Any, graph: CscGraph, x: Tensor, edge: Tensor | None) -> 
         return None
     topology, width = topology_of(graph), layer.heads * layer.out_channels
     edge_features = 0 if edge is None else topology.num_edges * width
+    most = _MOST_FEATURES.get(topology.device_type, -1)
+    small = topology.num_src * width <= most and edge_features <= min(most, _MOST_EDGE_FEATURES)
     slope = layer.negative_slope if layer._vectors else 1.0
     dropout = float(layer.dropout) if layer.training else 0.0
     if not (
-        max(topology.num_src * width, edge_features) <= _MOST_FEATURES.get(topology.device_type, -1)
-        and edge_features <= _MOST_EDGE_FEATURES
+        (small or cpu_projects_edges(layer._score, edge, layer.out_channels, layer.backend))
         and topology.num_src == topology.num_dst
         and topology.num_edges > 0
         and layer.backend != "reference"

@@ -17,6 +17,7 @@ from gatlab.backends.internal import (
     Projected,
     are_dense,
     choose,
+    cpu_projections,
     dense,
     layer_kernels,
     layer_of,
@@ -27,30 +28,46 @@ from gatlab.ops import _attention_op as op
 from gatlab.ops import _native_passes as native
 from gatlab.ops._attention import is_ordinary
 from gatlab.ops._dropout import with_mask, with_seed
-from gatlab.scores.internal import AttentionCall, AttentionInputs, AttentionOptions
+from gatlab.scores.internal import AttentionCall, AttentionInputs, AttentionOptions, Score
 
 _INPUTS = len(AttentionInputs._fields)
 
 
+def cpu_projects_edges(score: Score, edge: Tensor | None, head_width: int, backend: str) -> bool:
+    """Whether ``whole_layer`` would never store the edges' projected rows."""
+    return (
+        edge is not None
+        and edge.is_cpu
+        and not edge.requires_grad
+        and score.adds_edge_features
+        and backend in ("auto", "cpu")
+        and cpu_projections.suits(edge.shape[1], head_width)
+    )
+
+
 def whole_layer(topology: Topology, options: AttentionOptions, layer: Layer) -> Tensor | None:
     """The graph has edges, and the tensors' shapes fit. None if no native backend takes it."""
-    tensors = layer.flat()
-    kernels = layer_kernels(topology.device_type, topology.gpu, options.backend)
-    if kernels and layer.weights[0].shape[0] <= WIDEST_HEAD and are_dense(tensors):
-        projected, backend = kernels.project(layer), BACKENDS["triton"]
+    tensors, width = layer.flat(), layer.weights[0].shape[0]
+    # The linear parts are one of three modules with the same two functions.
+    linear = layer_kernels(topology.device_type, topology.gpu, options.backend)
+    if linear and width <= WIDEST_HEAD and are_dense(tensors):
+        projected, backend, still_to_add = linear.project(layer), BACKENDS["triton"], None
         call = AttentionCall(topology, _inputs_of(projected), options, added=projected.nodes[3])
-        still_to_add = None
     else:
+        head_width, linear, edge_weight = width // options.num_heads, projections, None
+        suited = cpu_projects_edges(options.score, layer.edge, head_width, options.backend)
+        if suited and are_dense(tensors):
+            linear, edge_weight = cpu_projections, layer.edge_weight
         with torch.no_grad():
-            projected = projections.project(layer)
-        call = AttentionCall(topology, _inputs_of(projected), options)
+            projected = linear.project(layer)
+        call = AttentionCall(topology, _inputs_of(projected), options, edge_weight=edge_weight)
         backend = choose(options.score.operation, options.backend, call)
-        kernels, still_to_add = None, projected.nodes[3]
+        still_to_add = projected.nodes[3]
         if not backend.native:
             return None
     if options.dropout:
         call = with_seed(call) if backend.dropout_draws else with_mask(call, backend.name)
-    return _apply((backend.name, kernels, call, still_to_add), *tensors)
+    return _apply((backend.name, linear, call, still_to_add), *tensors)
 
 
 def _inputs_of(projected: Projected) -> AttentionInputs:
@@ -62,31 +79,36 @@ class _WholeLayer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, prepared: tuple[Any, ...], *tensors: Any) -> Tensor:
         """Autograd sees only the tensors that are arguments: those of the ``Layer``."""
-        backend, kernels, call, still_to_add = prepared
+        backend, linear, call, still_to_add = prepared
         output, _, saved = native.forward(backend, call)
-        ctx.call = backend, kernels, call.topology, call.options, call.dropout_seed
+        ctx.call = backend, linear, call.topology, call.options, call.dropout_seed
         ctx.save_for_backward(*saved, *call.inputs, *tensors)
         return output if still_to_add is None else output.add_(still_to_add)
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
-        backend, kernels, topology, options, seed = ctx.call
+        backend, linear, topology, options, seed = ctx.call
         saved, more_saved, *rest = ctx.saved_tensors
         inputs, tensors = AttentionInputs(*rest[:_INPUTS]), rest[_INPUTS:]
         layer, wanted = layer_of(tensors), layer_of(ctx.needs_input_grad[1:])
-        if torch.is_grad_enabled():  # a second derivative needs the way back to the parameters
-            with torch.autocast(topology.device_type, enabled=False):
-                again = _inputs_of(projections.project(layer))
-            inputs = again._replace(dropout_mask=inputs.dropout_mask)
-        call = AttentionCall(topology, inputs, options, dropout_seed=seed)
+        on_cpu = linear is cpu_projections
+        call = AttentionCall(
+            topology, inputs, options, dropout_seed=seed, partial_sums=linear is not projections,
+            edge_weight=layer.edge_weight if on_cpu else None,
+        )  # fmt: skip
         step = native.BackwardStep(backend, call, (saved, more_saved), grad_output, None)
         ordinary = is_ordinary(step)
-        if ordinary and kernels and are_dense(tensors):
-            call = AttentionCall(topology, inputs, options, dropout_seed=seed, partial_sums=True)
-            step = native.BackwardStep(backend, call, step.saved, dense(grad_output), None)
-            return None, *kernels.gradients(layer, wanted, _through_attention(step, True)).flat()
-        found = projections.gradients(layer, wanted, _through_attention(step, ordinary))
-        return None, *found.flat()
+        if not (ordinary and (linear is projections or are_dense(tensors))):
+            # A second derivative needs the way back to the parameters, and the op needs the rows.
+            if on_cpu or torch.is_grad_enabled():
+                with torch.autocast(topology.device_type, enabled=False):
+                    again = _inputs_of(projections.project(layer))
+                inputs = again._replace(dropout_mask=inputs.dropout_mask)
+            step = step._replace(call=AttentionCall(topology, inputs, options, dropout_seed=seed))
+            linear, ordinary = projections, False
+        elif (readable := dense(grad_output)) is not grad_output:
+            step = step._replace(grad_output=readable)
+        return None, *linear.gradients(layer, wanted, _through_attention(step, ordinary)).flat()
 
 
 def _through_attention(step: native.BackwardStep, ordinary: bool) -> Projected:

@@ -64,3 +64,5 @@ class AttentionCall(NamedTuple):
     # For `triton` inside a whole layer, where each spares a launch:
     added: Tensor | None = None  # to the output: one row for all nodes, or a row for each
     partial_sums: bool = False  # whether to leave the weights' gradient as rows yet to be summed
+    # For `cpu` inside a whole layer: it projects `edge` by this, which gets its gradient instead.
+    edge_weight: Tensor | None = None

@@ -124,7 +124,7 @@ void begin_hub_backward(const Job& job, const Task& task, float* scratch) {
 
 template <typename Score>
 void destination_backward(const Job& job, const Task& task, float* scratch, float* grad_weights) {
-  const Context c(job, scratch);
+  const Context c(job, scratch, grad_weights);
   const Score score(c);
   float* const gradient = c.state_of(task);
   fill_zero(grad_weights, job.weight_size);
@@ -179,8 +179,9 @@ void join_gradient(const Job& job, const Hub& hub, float* scratch) {
   write(c, hub.node, c.state);
 }
 
-inline void store_weight_gradient(const Job& job, const float* sums, float* scratch) {
-  const Context c(job, scratch);
+inline void store_weight_gradient(const Job& job, float* sums, float* scratch) {
+  const Context c(job, scratch, sums);
+  if (c.projector) c.projector.store_gradient(job.edge_projection.gradient);
   for (int number = 0; number < kWeightParts; ++number) {
     const Context::WeightPart part = c.weight_part(number);
     if (part.width == 0) continue;

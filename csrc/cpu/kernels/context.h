@@ -4,6 +4,7 @@
 
 #include "dropout.h"
 #include "edges.h"
+#include "projection.h"
 
 namespace gatlab::cpu::GATLAB_ISA {
 
@@ -15,7 +16,7 @@ constexpr Index kGroupBytes = 128 * 1024;
 
 /// The job's buffers as rows and indices, and the thread's scratch memory cut into its parts.
 class Context {
-  float* const scratch_;
+  float *const scratch_, *const weight_sums_;
   Index used_ = 0;
 
   // With no memory it only counts, which is how the size of the scratch memory is found.
@@ -42,7 +43,9 @@ class Context {
   }
 
  public:
-  Context(const Job& the_job, float* scratch) : scratch_(scratch), job(the_job) {}
+  /// `weight_sums` is where a backward walk adds up the weights' gradient.
+  Context(const Job& the_job, float* scratch, float* weight_sums = nullptr)
+      : scratch_(scratch), weight_sums_(weight_sums), job(the_job) {}
   Context(const Context&) = delete;
 
   Index scratch_size() const { return used_; }
@@ -63,6 +66,7 @@ class Context {
   const RowReader queries = reader(job.inputs.dst, num_destinations, heads, shape.width);
   const RowReader values = reader(job.inputs.value, num_sources, heads, shape.width);
   const RowReader edge = reader(job.inputs.edge, num_edges, heads, edge_shape.width);
+  const Projector projector{job, edge_shape, weight_sums_, Take{this}};
   const RowReader upstream =
       reader(job.gradients.output, num_destinations, output_heads, shape.width);
 
@@ -143,6 +147,8 @@ class Context {
   /// The features of a batch's edges, or null if there are none.
   const float* const* edge_rows(Batch batch) const {
     if (!edge) return nullptr;
+    if (projector)
+      return projector.gather(batch.count, [&](int e) { return edge_id(batch.begin + e); });
     return edge.gather(batch.count, [&](int e) {
       const Index k = batch.begin + e;
       if (k + kLookAhead < num_edges) edge.prefetch_row(edge_id(k + kLookAhead));
@@ -153,9 +159,10 @@ class Context {
   /// Calls `fill(rows)` with the rows of a batch's edges in their gradient, or with null.
   template <typename Fill>
   void write_edge_gradients(Batch batch, Fill fill) const {
-    grad_edges.scatter(
-        edge ? batch.count : 0, [&](int e) { return edge_id(batch.begin + e); },
-        [&](float* const* rows) { fill(edge ? rows : nullptr); });
+    const auto id_of = [&](int e) { return edge_id(batch.begin + e); };
+    const auto fill_rows = [&](float* const* rows) { fill(edge ? rows : nullptr); };
+    if (projector) return projector.scatter(batch.count, id_of, fill_rows);
+    grad_edges.scatter(edge ? batch.count : 0, id_of, fill_rows);
   }
 
   /// Calls `body(group)` for the nodes of a task, a few at a time.
@@ -236,6 +243,10 @@ class Outgoing {
   /// Null if there are no edge features.
   const float* const* edge_rows() const {
     if (!c.edge) return nullptr;
+    if (c.projector) {
+      return c.projector.gather(batch.count,
+                                [&](int e) { return c.edge_id(positions[batch.begin + e]); });
+    }
     return c.edge.gather(batch.count, [&](int e) {
       const Index k = batch.begin + e;
       if (k + kLookAhead < c.num_edges) c.edge.prefetch_row(c.edge_id(positions[k + kLookAhead]));

@@ -13,6 +13,8 @@ from gatlab.backends._interface import (
 )
 from gatlab.scores.internal import AttentionCall, AttentionInputs
 
+_NO_PROJECTION = _C.CpuEdgeProjection(None, 0, None)
+
 
 def _best_instruction_set() -> _C.InstructionSet:
     """PyTorch has asked the processor already, and obeys ``ATEN_CPU_CAPABILITY=default``."""
@@ -60,16 +62,20 @@ class CpuBackend(NativeBackend):
     def attention_forward(self, call: AttentionCall, saved: Saved) -> tuple[Tensor, Tensor | None]:
         inputs = buffers.dense_inputs(call.inputs)
         output, attention = buffers.allocate_results(call)
+        weight = None if call.edge_weight is None else call.edge_weight.T.contiguous()
         _C.cpu_attention_forward(
             variant=getattr(_C.Variant, call.options.score.name),
             resources=self._resources(),
             graph=buffers.graph_view(call.topology),
             options=buffers.options_view(call.options),
-            inputs=buffers.inputs_view(inputs),
+            inputs=buffers.inputs_view(inputs, weight),
             output=output,
             attention=attention,
             saved=_C.CpuSavedState(*saved),
             dropout=_dropout(call),
+            edge_projection=_NO_PROJECTION
+            if weight is None
+            else _C.CpuEdgeProjection(weight, len(weight), None),
         )
         return output, attention
 
@@ -80,19 +86,25 @@ class CpuBackend(NativeBackend):
         saved = buffers.dense(saved[0]), buffers.dense_or_none(saved[1])
         upstream = buffers.dense(grad_output), buffers.dense_or_none(grad_attention)
         dtypes = call.options.gradient_dtypes(inputs.key.dtype)
-        gradients = buffers.allocate_gradients(call.inputs, *dtypes)
+        learning, weight, projection = call.inputs, None, _NO_PROJECTION
+        if call.edge_weight is not None:
+            learning, weight = learning._replace(edge=None), call.edge_weight.T.contiguous()
+            grad_weight = torch.empty(weight.shape, dtype=weight.dtype, device="cpu")
+            projection = _C.CpuEdgeProjection(weight, len(weight), grad_weight)
+        gradients = buffers.allocate_gradients(learning, *dtypes)
         _C.cpu_attention_backward(
             variant=getattr(_C.Variant, call.options.score.name),
             resources=self._resources(),
             graph=buffers.graph_view(call.topology),
             transposed=_C.TransposedView(*by_source),
             options=buffers.options_view(call.options),
-            inputs=buffers.inputs_view(inputs),
+            inputs=buffers.inputs_view(inputs, weight),
             saved=_C.CpuSavedState(*saved),
             dropout=_dropout(call),
             gradients=buffers.gradients_view(*upstream, gradients),
+            edge_projection=projection,
         )
-        return gradients
+        return gradients if weight is None else gradients._replace(edge=grad_weight.T)
 
     def _resources(self) -> _C.CpuResources:
         scratch: list[Tensor] = []  # lives as long as the result

@@ -1,11 +1,10 @@
 """A layer on Triton's own projections and self-loop features gives PyTorch Geometric's result."""
 
-import copy
-
 import pytest
 import torch
 
 from gatlab import nn
+from support.layers import assert_as_in_fp64, layer_problem
 from support.targets import target_fixture
 
 _layers = pytest.importorskip("gatlab.backends.triton._layers", reason="needs Triton")
@@ -26,31 +25,8 @@ def launches(monkeypatch):
     return names
 
 
-def problem(kind, device, nodes=9, edges=30, width=3, **settings):
-    layer = kind(width, **{"out_channels": 4, "heads": 2} | settings, backend="triton").to(device)
-    for name, parameter in layer.named_parameters():
-        if "bias" in name:
-            torch.nn.init.normal_(parameter)
-    x = torch.randn(nodes, width, device=device, requires_grad=True)
-    edge_attr = torch.randn(edges, layer.edge_dim, device=device) if layer.edge_dim else None
-    return layer, x, torch.randint(nodes, (2, edges), device=device), edge_attr
-
-
-def assert_as_in_fp64(layer, x, edge_index, edge_attr):
-    twin, found = copy.deepcopy(layer).double(), []
-    twin.backend = "auto"
-    twin.register_message_forward_hook(lambda *_: None)  # so PyTorch Geometric's code runs
-    for each, dtype in ((layer, torch.float32), (twin, torch.float64)):
-        features = None if edge_attr is None else edge_attr.to(dtype)
-        output = each(x.to(dtype), edge_index, features)
-        leaves = [
-            t for t in (x, edge_attr, *each.parameters()) if t is not None and t.requires_grad
-        ]
-        gradients = torch.autograd.grad(output.sin().sum(), leaves, materialize_grads=True)
-        found.append([output, *gradients])
-    for ours, right in zip(*found, strict=True):
-        assert ours.shape == right.shape
-        assert (ours - right).norm() <= 1e-4 * max(right.norm(), 1)
+def problem(kind, device, *sizes, **settings):
+    return layer_problem(kind, "triton", device, *sizes, **settings)
 
 
 LAYERS = {

@@ -77,6 +77,20 @@ struct Dropout {
   std::uint64_t seed = 0;
 };
 
+/// \brief A linear layer for a few features per edge, which each pass applies as it goes.
+///
+/// Projected, the edges' rows would be the largest buffer of a call, and so would their gradient.
+/// With this, neither is stored. AttentionInputs::edge is then `[num_edges, width]` in fp32, and
+/// AttentionInputs::edge_dim the width after the projection, of which a head must have 8 or more.
+struct EdgeProjection {
+  /// `[width, edge_dim]`, or null for no projection.
+  const float* weight = nullptr;
+  /// The number of features that an edge is given with.
+  int width = 0;
+  /// `[width, edge_dim]`: backward writes the weight's gradient here, and none for the edges.
+  float* gradient = nullptr;
+};
+
 /// \brief A graph's edges grouped by source, in the graph's index type.
 ///
 /// A source's gradient has one term per outgoing edge. Walking these arrays, one thread can
@@ -108,13 +122,15 @@ struct TransposedView {
 ///   dropout for GAT and GATv2, and that before for the dot product.
 /// \param[out] saved Receives what attention_backward() needs.
 /// \param[in] dropout Applied besides AttentionInputs::dropout_mask.
+/// \param[in] edge_projection Applied to AttentionInputs::edge.
 /// \throws std::invalid_argument if the inputs do not suit the heads or the score, or the
 ///   instruction set is not compiled.
 /// \python \py{mha_gat}, \py{mha_gat_v2}, \py{mha_simple}, with `backend="cpu"`
 /// \lessons \lesson{02_attention_by_hand}
 void attention_forward(Variant variant, const Resources& resources, const GraphView& graph,
                        const AttentionOptions& options, const AttentionInputs& inputs, void* output,
-                       float* attention, const SavedState& saved, const Dropout& dropout = {});
+                       float* attention, const SavedState& saved, const Dropout& dropout = {},
+                       const EdgeProjection& edge_projection = {});
 
 /// \brief Computes the gradients of attention_forward(), in two passes over the edges.
 ///
@@ -133,13 +149,15 @@ void attention_forward(Variant variant, const Resources& resources, const GraphV
 /// \param[in,out] gradients The upstream gradients, and buffers for the results. If `dst` is null,
 ///   the destinations are the first sources, and their gradient is added to `src` before rounding.
 /// \param[in] dropout As in the forward pass.
+/// \param[in,out] edge_projection As in the forward pass, with a buffer for its gradient.
 /// \throws std::invalid_argument as attention_forward() does.
 /// \python \py{mha_gat}, \py{mha_gat_v2}, \py{mha_simple}, with `backend="cpu"`
 /// \lessons \lesson{06_backward_and_determinism}
 void attention_backward(Variant variant, const Resources& resources, const GraphView& graph,
                         const TransposedView& transposed, const AttentionOptions& options,
                         const AttentionInputs& inputs, const SavedState& saved,
-                        const AttentionGradients& gradients, const Dropout& dropout = {});
+                        const AttentionGradients& gradients, const Dropout& dropout = {},
+                        const EdgeProjection& edge_projection = {});
 
 /// @}
 

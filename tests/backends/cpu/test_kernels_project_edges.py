@@ -1,0 +1,70 @@
+"""Inside a layer, the kernels project a few features per edge themselves."""
+
+import pytest
+import torch
+
+from gatlab import nn
+from gatlab._native import _C
+from gatlab.backends._choice import BACKENDS
+from gatlab.backends.cpu import _projections
+from gatlab.bench._instruments import peak_bytes
+from support.layers import assert_as_in_fp64, layer_problem
+
+pytestmark = pytest.mark.parametrize("kind", [nn.GATv2Conv, nn.TransformerConv])
+
+
+def problem(kind, **settings):
+    return layer_problem(kind, "auto", "cpu", **{"out_channels": 8, "edge_dim": 3} | settings)
+
+
+@pytest.mark.parametrize("instruction_set", ["best", "portable"])
+@pytest.mark.parametrize(("heads", "width", "edge_dim"), [(1, 8, 1), (3, 19, 8), (2, 47, 5)])
+def test_every_gradient_with_hubs(kind, instruction_set, heads, width, edge_dim, monkeypatch):
+    if instruction_set == "portable":
+        monkeypatch.setattr(BACKENDS["cpu"], "instruction_set", _C.InstructionSet.portable)
+    calls, real = [], _projections.gradients
+    monkeypatch.setattr(_projections, "gradients", lambda *given: calls.append(1) or real(*given))
+    settings = {"heads": heads, "out_channels": width, "edge_dim": edge_dim, "concat": heads == 3}
+    layer, x, edge_index, edge_attr = problem(kind, nodes=300, edges=4000, **settings)
+    edge_index[0, :1500], edge_index[1, 1400:2900] = 3, 4
+    assert_as_in_fp64(layer, x, edge_index, edge_attr)
+    assert calls == [1]
+
+
+@pytest.mark.parametrize("odd", ["narrow heads", "learned features", "a view of features"])
+def test_what_the_kernels_leave_to_pytorch(kind, odd):
+    layer, x, edge_index, edge_attr = problem(kind, out_channels=7 if odd == "narrow heads" else 8)
+    edge_attr = edge_attr.T.contiguous().T if odd == "a view of features" else edge_attr
+    assert_as_in_fp64(layer, x, edge_index, edge_attr.requires_grad_(odd == "learned features"))
+
+
+def test_dropout_a_second_derivative_and_a_batch_of_gradients(kind, monkeypatch):
+    (layer, *inputs), found = problem(kind, dropout=0.3), []
+    leaves, upstream = [inputs[0], *layer.parameters()], torch.randn(2, 9, 16)
+    for most in (8, 0):
+        monkeypatch.setattr(_projections, "_MOST_FEATURES", most)
+        torch.manual_seed(1)
+        output = layer(*inputs)
+        plain = torch.autograd.grad(output, leaves, upstream[0], retain_graph=True)
+        many = torch.autograd.grad(output, leaves, upstream, True, is_grads_batched=True)
+        first = torch.autograd.grad(output.sin().sum(), leaves, create_graph=True)
+        second = torch.autograd.grad(sum(each.square().sum() for each in first), leaves)
+        found.append((output, plain, many, second))
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
+
+
+def test_a_step_stores_no_row_per_edge(kind):
+    layer, *inputs = problem(kind, nodes=100, edges=20_000, out_channels=128)
+    peak = peak_bytes(lambda: layer(*inputs).sum().backward(), torch.device("cpu"))
+    assert peak < 20_000 * 256 * 4 / 4
+
+
+def test_any_number_of_threads_gives_the_same_bits(kind):
+    (layer, *inputs), found, before = problem(kind, edges=5000), [], torch.get_num_threads()
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            found += torch.autograd.grad(layer(*inputs).sin().sum(), layer.lin_edge.weight)
+    finally:
+        torch.set_num_threads(before)
+    assert torch.equal(*found)
