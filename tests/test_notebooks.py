@@ -114,7 +114,7 @@ def test_runs_untouched(number, tmp_path, monkeypatch):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("number", LESSONS)
+@pytest.mark.parametrize("number", [number for number in LESSONS if number != 15])  # it is C++ only
 def test_runs_solved_on_a_gpu(number, tmp_path, monkeypatch):
     Target("cudnn", "cuda").require()
     provide_for(number, monkeypatch)
