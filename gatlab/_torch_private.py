@@ -58,6 +58,8 @@ def compiler_warms_up_cuda_graph(gpu: int) -> bool:
     try:
         manager = trees.get_manager(gpu, create_if_none_exists=False)
         return manager is not None and manager.in_warmup
+    except AssertionError:  # torch 2.11's answer in a thread that the compiler has never run in
+        return False
     except (AttributeError, TypeError):
         return _maybe()
 

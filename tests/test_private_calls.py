@@ -124,6 +124,17 @@ def test_an_unknown_compiler_may_be_warming_up(monkeypatch):
     assert private.compiler_warms_up_cuda_graph(0)
 
 
+def test_no_compiler_warms_up_in_a_new_thread(monkeypatch):
+    import torch._inductor.cudagraph_trees as trees
+
+    def as_in_torch_2_11(*_):
+        raise AssertionError
+
+    assert not private.call_in_other_thread(lambda: private.compiler_warms_up_cuda_graph(0))
+    monkeypatch.setattr(trees, "get_obj", as_in_torch_2_11)
+    assert not private.compiler_warms_up_cuda_graph(0)
+
+
 @pytest.mark.gpu
 def test_the_current_gpu_and_stream():
     assert private.current_gpu is not torch.cuda.current_device

@@ -45,6 +45,8 @@ def test_every_kernel_compiles(score, dtype, tmp_path):
 
 @pytest.mark.slow
 def test_the_self_check_passes_wherever_it_is_first_needed(target):
+    import torch._inductor.cudagraph_trees  # as after torch.compile, whose state is per thread
+
     state = torch.get_rng_state()
     with torch.inference_mode(), torch.autocast(target.device), torch.device("meta"):
         assert _self_check.why_it_fails(torch.device(target.device)) is None
