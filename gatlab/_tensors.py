@@ -50,6 +50,14 @@ def _bytes_reached(tensor: Tensor) -> int:
     return (int(last) + 1) * tensor.itemsize
 
 
+def addresses_of(tensors: Iterable[Tensor | None]) -> list[int] | None:
+    """A quick way to see that ordinary tensors have been neither freed nor replaced since."""
+    try:
+        return [tensor.data_ptr() for tensor in tensors if type(tensor) in _PLAIN_TYPES]  # type: ignore[union-attr]
+    except RuntimeError:  # a wrapper has no storage
+        return None
+
+
 def hides_values(indices: Tensor) -> bool:
     """Whether index arrays have no values that one graph could be built from."""
     if torch.compiler.is_dynamo_compiling() or indices.layout != torch.strided:

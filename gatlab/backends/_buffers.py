@@ -33,7 +33,10 @@ def are_dense(tensors: Iterable[Tensor | None]) -> bool:
     """Whether all are ordinary tensors that kernels can read as they are."""
     for tensor in tensors:
         if tensor is not None and not (
-            is_plain("gatlab", "a layer's input or parameter", tensor) and dense(tensor) is tensor
+            is_plain("gatlab", "a layer's input or parameter", tensor)
+            and tensor.is_contiguous()
+            and tensor.data_ptr() % 16 == 0
+            and not tensor.is_neg()
         ):
             return False
     return True

@@ -10,7 +10,7 @@ from gatlab._tensors import outside_transforms
 from gatlab._torch_private import is_traced
 from gatlab.backends.internal import layer_kernels
 from gatlab.graph import CscGraph
-from gatlab.graph.internal import as_edge_index, convert_by_sorting
+from gatlab.graph.internal import Once, as_edge_index, convert_by_sorting
 from gatlab.nn._cache import converted, pattern_of
 from gatlab.nn._sparse import no_beta_warning
 from gatlab.nn._traced import traced_graph
@@ -96,15 +96,17 @@ def _of_graph(graph: CscGraph, loops: bool, with_features: bool) -> LayerEdges:
 
 @outside_transforms
 def _of_tensor(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str) -> LayerEdges:
-    return converted(tensor, (size, loops), lambda: _convert(caller, tensor, size, loops, backend))
+    edges: Once[LayerEdges] = converted(tensor, (size, loops), Once)
+    return edges.peek() or edges.get(
+        tensor.device, lambda: _convert(caller, tensor, size, loops, backend)
+    )
 
 
 def _convert(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str) -> LayerEdges:
     if tensor.layout == torch.strided:
         counts, edge_index = _counts_of_edge_list(caller, tensor, size), as_edge_index(tensor)
         kernels = layer_kernels(edge_index.device.type, edge_index.get_device(), backend)
-        with torch.inference_mode(False):  # an inference tensor could not be saved for backward
-            found = kernels and kernels.convert_by_counting(edge_index, *counts, loops)
+        found = kernels and kernels.convert_by_counting(edge_index, *counts, loops)
         found = found or convert_by_sorting(edge_index, *counts, loops)
     else:
         edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])

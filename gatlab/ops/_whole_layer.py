@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gatlab._torch_private import direct_apply
+from gatlab._tensors import addresses_of, is_plain
+from gatlab._torch_private import direct_apply, is_watched
 from gatlab.backends.internal import (
     BACKENDS,
     WIDEST_HEAD,
@@ -82,13 +83,16 @@ class _WholeLayer(torch.autograd.Function):
         backend, linear, call, still_to_add = prepared
         output, _, saved = native.forward(backend, call)
         ctx.call = backend, linear, call.topology, call.options, call.dropout_seed
-        ctx.save_for_backward(*saved, *call.inputs, *tensors)
+        kept = *saved, *call.inputs, *tensors
+        ctx.save_for_backward(*kept)
+        ctx.addresses = linear is not projections and addresses_of(kept)
         return output if still_to_add is None else output.add_(still_to_add)
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
         backend, linear, topology, options, seed = ctx.call
-        saved, more_saved, *rest = ctx.saved_tensors
+        kept = ctx.saved_tensors
+        saved, more_saved, *rest = kept
         inputs, tensors = AttentionInputs(*rest[:_INPUTS]), rest[_INPUTS:]
         layer, wanted = layer_of(tensors), layer_of(ctx.needs_input_grad[1:])
         on_cpu = linear is cpu_projections
@@ -97,18 +101,29 @@ class _WholeLayer(torch.autograd.Function):
             edge_weight=layer.edge_weight if on_cpu else None,
         )  # fmt: skip
         step = native.BackwardStep(backend, call, (saved, more_saved), grad_output, None)
-        ordinary = is_ordinary(step)
-        if not (ordinary and (linear is projections or are_dense(tensors))):
+        ordinary = _is_as_in_forward(ctx, kept, grad_output) or (
+            is_ordinary(step) and (linear is projections or are_dense(tensors))
+        )
+        if not ordinary:
             # A second derivative needs the way back to the parameters, and the op needs the rows.
             if on_cpu or torch.is_grad_enabled():
                 with torch.autocast(topology.device_type, enabled=False):
                     again = _inputs_of(projections.project(layer))
                 inputs = again._replace(dropout_mask=inputs.dropout_mask)
             step = step._replace(call=AttentionCall(topology, inputs, options, dropout_seed=seed))
-            linear, ordinary = projections, False
+            linear = projections
         elif (readable := dense(grad_output)) is not grad_output:
             step = step._replace(grad_output=readable)
         return None, *linear.gradients(layer, wanted, _through_attention(step, ordinary)).flat()
+
+
+def _is_as_in_forward(ctx: Any, kept: tuple[Any, ...], grad_output: Tensor) -> bool:
+    """The usual case, in which the checks of the forward pass need no repeating."""
+    return (
+        not (torch.is_grad_enabled() or is_watched())
+        and addresses_of(kept) == ctx.addresses
+        and is_plain("gatlab", "the output's gradient", grad_output)
+    )
 
 
 def _through_attention(step: native.BackwardStep, ordinary: bool) -> Projected:

@@ -8,6 +8,9 @@ import torch.nn.utils.prune
 from torch.utils.checkpoint import checkpoint
 
 from gatlab import nn
+from support.targets import target_fixture
+
+own_kernels = target_fixture(lambda target: target.backend in ("cpu", "triton"))
 
 
 def took_one_step(output):
@@ -123,6 +126,34 @@ def test_an_edit_of_a_weight_before_backward_is_refused(any_conv):
         getattr(layer, layer._projections()[0]).weight.mul_(2)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         output.sum().backward()
+
+
+def transposed_copy(tensor):
+    return tensor.T.contiguous().T if tensor.ndim == 2 else tensor
+
+
+def with_fixed_edge_features(target):
+    layer = nn.GATv2Conv(3, 8, 2, edge_dim=3, backend=target.backend).to(target.device)
+    x, edge_index, edge_attr = inputs_on(target.device)
+    return layer, (x, edge_index, edge_attr.detach())
+
+
+@pytest.mark.parametrize("pack", [torch.clone, transposed_copy])
+def test_saved_tensors_that_a_hook_has_replaced(own_kernels, pack):
+    layer, inputs = with_fixed_edge_features(own_kernels)
+    leaves = leaves_of(layer, inputs)
+    expected = torch.autograd.grad(layer(*inputs).sin().sum(), leaves)
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+        loss = layer(*inputs).sin().sum()
+    torch.testing.assert_close(torch.autograd.grad(loss, leaves), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_weight_that_is_freed_before_backward(own_kernels):
+    layer, inputs = with_fixed_edge_features(own_kernels)
+    loss = layer(*inputs).sum()
+    layer.lin_edge.weight.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="has been freed"):
+        loss.backward()
 
 
 def halve(module, name):

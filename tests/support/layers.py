@@ -21,13 +21,20 @@ def assert_as_in_fp64(layer, x, edge_index, edge_attr):
     twin.backend = "auto"
     twin.register_message_forward_hook(lambda *_: None)  # so PyTorch Geometric's code runs
     for each, dtype in ((layer, torch.float32), (twin, torch.float64)):
-        features = None if edge_attr is None else edge_attr.to(dtype)
-        output = each(x.to(dtype), edge_index, features)
-        leaves = [
-            t for t in (x, edge_attr, *each.parameters()) if t is not None and t.requires_grad
-        ]
-        gradients = torch.autograd.grad(output.sin().sum(), leaves, materialize_grads=True)
-        found.append([output, *gradients])
-    for ours, right in zip(*found, strict=True):
-        assert ours.shape == right.shape
-        assert (ours - right).norm() <= 1e-4 * max(right.norm(), 1)
+        output = each(x.to(dtype), edge_index, None if edge_attr is None else edge_attr.to(dtype))
+        tensors = {"x": x, "edge_attr": edge_attr} | dict(each.named_parameters())
+        leaves = {name: t for name, t in tensors.items() if t is not None and t.requires_grad}
+        gradients = torch.autograd.grad(
+            output.sin().sum(), [*leaves.values()], materialize_grads=True
+        )
+        found.append({"output": output, **dict(zip(leaves, gradients, strict=True))})
+    ours, right = found
+    sizes = {name: max(float(tensor.detach().norm()), 1) for name, tensor in right.items()}
+    # The keys' bias cannot change a softmax. Its gradient is the rounding of terms that cancel, and
+    # those are as large as the weight's.
+    if "lin_key.bias" in right:
+        sizes["lin_key.bias"] = max(sizes["lin_key.weight"] / 100, 1)
+    for name, size in sizes.items():
+        assert ours[name].shape == right[name].shape, name
+        error = float((ours[name] - right[name]).detach().norm())
+        assert error <= 1e-4 * size, f"{name}: {error:.1e} of {size:.1e}"

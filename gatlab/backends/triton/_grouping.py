@@ -20,7 +20,10 @@ _MOST_ITEMS, _MOST_DEGREE, _MOST_COMPARISONS = 2**23, 2**14, 2**33
 def convert_by_counting(
     edge_index: Tensor, num_src: int, num_dst: int, loops: bool
 ) -> Converted | None:
-    """None where sorting is better, and for wrong ids: the general checks will name them."""
+    """None where sorting is better, and for wrong ids: the general checks will name them.
+
+    Its last kernels may still be running, so another stream must wait for this one.
+    """
     num_given, num_loops = edge_index.shape[1], min(num_src, num_dst) if loops else 0
     num_items = max(num_given + num_loops, num_src + 1, num_dst + 1)
     if min(num_given, num_src, num_dst) == 0 or num_items > _MOST_ITEMS:
@@ -51,8 +54,6 @@ def convert_by_counting(
         grouping.order_by_destination, num_edges, num_dst, num_edges, counts, edges, by_dst, by_src
     )
     order(grouping.order_by_source, num_edges, num_edges, edges, by_dst, by_src, positions)
-    if edge_index.is_cuda:  # so that any stream may use the graph at once
-        torch.cuda.current_stream(edge_index.device).synchronize()
 
     derived = Derived(
         max_in_degree=most_in,

@@ -64,7 +64,8 @@ def run_backward(
     upstream = backward.Upstream(
         dense(grad_output), None if grad_attention is None else dense(grad_attention.T)
     )
-    by_dst, by_src = _plan.by_destination(topology), _plan.by_source(topology)
+    by_dst = topology.derived.tasks_by_destination.peek() or _plan.by_destination(topology)
+    by_src = topology.derived.tasks_by_source.peek() or _plan.by_source(topology)
     dst_walk, src_walk = by_dst.walk, by_src.walk
     if x.edge is not None or x.dropout_mask is not None or grad_attention is not None:
         dst_walk = _plan.with_ids(by_dst, topology.ids_by_destination())

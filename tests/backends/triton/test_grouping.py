@@ -97,3 +97,23 @@ def test_a_layer_counts_if_its_backend_allows(backend, calls, monkeypatch):
     assert len(found) == calls
     with pytest.raises(ValueError, match=r"edge_index\[1\]\[1\] is 9"):
         layer(x, torch.tensor([[0, 1], [1, 9]], device="cuda"))
+
+
+@pytest.mark.gpu
+def test_another_stream_waits_for_the_graph(monkeypatch):
+    layer, x = nn.GATConv(3, 4).cuda(), torch.randn(900, 3, device="cuda")
+    edge_index, start = random_edges(900, 900, 4000, "cuda"), _grouping.Kernels.start
+    expected = layer(x, edge_index.clone())
+
+    def start_late(self, kernel, *arguments):
+        if kernel.__name__ == "order_by_destination":
+            torch.cuda._sleep(10**8)
+        start(self, kernel, *arguments)
+
+    monkeypatch.setattr(_grouping.Kernels, "start", start_late)
+    edge_index, x = (edge_index + 1) % 900, x.roll(1, 0)  # other arrays than those just freed
+    layer(x, edge_index)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        found = layer(x, edge_index)
+    torch.cuda.synchronize()
+    torch.testing.assert_close(found, expected.roll(1, 0))
