@@ -173,7 +173,7 @@ class Sweep:
 
 
 def recording() -> Sweep:
-    """Returns the sweep that ``gatlab precision --backend cudnn --json`` wrote on an H100.
+    """Returns the sweep that ``gatlab precision --backend cudnn --json`` wrote on a GPU.
 
     Example:
         >>> sweep = gatlab.precision.recording()
