@@ -67,7 +67,7 @@ def gradients(layer: Layer, wanted: Layer, grad: Projected) -> Layer:
 
 def _weight_gradient(grad_y: Tensor, x: Tensor) -> Tensor:
     is_slow = x.is_cpu and x.shape[1] < min(16, grad_y.shape[1])  # BLAS, to write short rows
-    return x.T.mm(grad_y).T if is_slow else grad_y.T.mm(x)
+    return x.T.mm(grad_y).T.contiguous() if is_slow else grad_y.T.mm(x)
 
 
 def _per_vector(layer: Layer, score_weights: Tensor | None) -> tuple[Tensor | None, ...]:

@@ -93,7 +93,7 @@ def _reduce_incoming(
         sums = Edges(destinations, destinations, num_dst, deterministic).sum_at_dst(wide)
     if reduction == "mean":  # each of the first nodes has a self-loop, which does not count
         sums = sums / (topology.offsets.diff() - 1).clamp(min=1)[:, None]
-    return sums.to(rows.dtype)
+    return sums.to(rows.dtype) if rows.is_floating_point() else sums
 
 
 class _Shared(NamedTuple):

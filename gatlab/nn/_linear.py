@@ -41,7 +41,8 @@ class Linear(pyg.Linear):
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if x.is_cpu and weight.shape[1] < min(16, weight.shape[0]):
         # The weight's gradient gets the weight's layout, and BLAS is slow to write short rows.
-        weight = weight.T.contiguous().T
+        # On its way back through `flatten`, it becomes row-major again.
+        weight = weight.flatten().view_as(weight).T.contiguous().T
     return F.linear(x, weight, bias)
 
 

@@ -55,13 +55,23 @@ def in_one_step(layer: Any, graph: CscGraph, x: Tensor, edge: Tensor | None) -> 
             if not usual or tensor.dtype != torch.float32 or tensor.device != device:
                 return None
             needs_grad = needs_grad or tensor.requires_grad
+    needs_grad = needs_grad and torch.is_grad_enabled()
+    if needs_grad and not _needs_its_inputs(tensors):
+        return None
     activation = ("leaky_relu", slope, False) if layer._vectors else ("linear", 0.0, True)
     options = AttentionOptions(
         layer._score, layer.heads, bool(layer.concat), *activation,
         deterministic=bool(layer.deterministic) or torch.are_deterministic_algorithms_enabled(),
-        needs_grad=needs_grad and torch.is_grad_enabled(), backend=layer.backend, dropout=dropout,
+        needs_grad=needs_grad, backend=layer.backend, dropout=dropout,
     )  # fmt: skip
     return whole_layer(topology, options, tensors)
+
+
+def _needs_its_inputs(tensors: Layer) -> bool:
+    """One step saves them for backward. Beside frozen weights, a caller may go on to edit them."""
+    if tensors.edge is not None and not tensors.edge_weight.requires_grad:
+        return False
+    return bool(tensors.weights[0].requires_grad)
 
 
 def _tensors_of(layer: Any, x: Tensor, edge: Tensor | None, width: int) -> Layer | None:

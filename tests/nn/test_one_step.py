@@ -92,11 +92,12 @@ def test_a_batch_of_upstream_gradients(any_conv, device, both_ways):
     )
 
 
-def test_each_parameter_alone_can_learn(any_conv, both_ways):
+def test_any_other_parameter_may_be_frozen(any_conv, both_ways):
     layer, inputs = any_conv(3, 4, 2, edge_dim=3), [each.detach() for each in inputs_on("cpu")]
     for one in layer.parameters():
         layer.requires_grad_(False)
-        one.requires_grad_()
+        for each in (one, getattr(layer, layer._projections()[0]).weight, layer.lin_edge.weight):
+            each.requires_grad_()
         both_ways(layer, inputs, lambda out, one=one: torch.autograd.grad(out.sin().sum(), one))
 
 
@@ -126,6 +127,33 @@ def test_an_edit_of_a_weight_before_backward_is_refused(any_conv):
         getattr(layer, layer._projections()[0]).weight.mul_(2)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         output.sum().backward()
+
+
+def test_a_frozen_layer_holds_on_to_none_of_its_inputs(any_conv, device):
+    layer = any_conv(16, 8, 2, edge_dim=3).requires_grad_(False)
+    x, (_, edge_index, _) = torch.randn(9, 16, requires_grad=True), inputs_on(device)
+    with torch.inference_mode():
+        edge_attr = torch.randn(20, 3)
+    expected = torch.autograd.grad((x + layer(x, edge_index, edge_attr)).sin().sum(), x)
+    h = x * 1
+    h += layer(h, edge_index, edge_attr)
+    torch.testing.assert_close(torch.autograd.grad(h.sin().sum(), x), expected)
+
+
+@pytest.mark.parametrize("most", [0, 2**20], ids=["separate steps", "one step"])
+@pytest.mark.parametrize("edges_learn", [False, True])
+def test_gradients_are_row_major(any_conv, most, edges_learn, monkeypatch):
+    monkeypatch.setattr("gatlab.nn._one_step._MOST_FEATURES", {"cpu": most})
+    layer, (x, edge_index, edge_attr) = any_conv(3, 9, 2, edge_dim=3), inputs_on("cpu")
+    output = layer(x, edge_index, edge_attr.detach().requires_grad_(edges_learn))
+    gradients = torch.autograd.grad(output.sum(), list(layer.parameters()))
+    assert all(gradient.is_contiguous() for gradient in gradients)
+
+
+def test_whole_numbers_as_edge_features_become_floats_in_the_mean(conv):
+    layer, (x, edge_index, _) = conv(3, 8, 2, edge_dim=3), inputs_on("cpu")
+    one_hot = torch.nn.functional.one_hot(torch.randint(3, (20,)), 3)
+    torch.testing.assert_close(layer(x, edge_index, one_hot), layer(x, edge_index, one_hot.float()))
 
 
 def transposed_copy(tensor):

@@ -104,7 +104,7 @@ class CpuBackend(NativeBackend):
             gradients=buffers.gradients_view(*upstream, gradients),
             edge_projection=projection,
         )
-        return gradients if weight is None else gradients._replace(edge=grad_weight.T)
+        return gradients if weight is None else gradients._replace(edge=grad_weight.T.contiguous())
 
     def _resources(self) -> _C.CpuResources:
         scratch: list[Tensor] = []  # lives as long as the result
