@@ -36,9 +36,10 @@ Job describe(const Kernels& kernels, const GraphView& graph, const AttentionOpti
   }
   if (edge_projection.weight != nullptr &&
       (inputs.edge == nullptr || inputs.dtype != DataType::kFloat32 || edge_projection.width < 1 ||
-       inputs.edge_dim / heads < kLanes)) {
+       edge_projection.width > EdgeProjection::kMostFeatures || inputs.edge_dim / heads < kLanes)) {
     throw std::invalid_argument(
-        "cpu attention: a projection needs fp32 edge features, and heads of width 8 or more");
+        "cpu attention: a projection needs 1 to 8 fp32 edge features, and heads of width 8 or "
+        "more");
   }
   Job job{};
   job.needs = kernels.needs(inputs, heads);
@@ -67,8 +68,9 @@ class Team {
   Team(const Resources& resources, const Kernels& kernels, const Job& job)
       : job_(job),
         threads_(std::max(resources.num_threads, 1)),
-        stride_(round_up(kernels.scratch_size(job), 32)),  // whole cache lines
-        scratch_(resources.allocate(threads_ * stride_)) {}
+        sums_size_(round_up(job.weight_size, 32)),  // whole cache lines
+        stride_(kGap + sums_size_ + round_up(kernels.scratch_size(job), 32)),
+        scratch_(resources.allocate(threads_ * stride_) + kGap + sums_size_) {}
 
   template <typename Body>
   void run(Index count, Body body) const {
@@ -81,10 +83,16 @@ class Team {
     run(items.size(), [&](Index i, float* scratch) { kernel(job_, items[i], scratch); });
   }
 
+  // Where the thread with this scratch memory adds up a task's part of the weights' gradient.
+  float* sums_of(float* scratch) const { return scratch - sums_size_; }
+
  private:
+  // A core also fetches the memory next to what it uses, and so takes it away from another core.
+  static constexpr Index kGap = 1024;
+
   const Job& job_;
   int threads_;
-  Index stride_;
+  Index sums_size_, stride_;
   float* scratch_;
 };
 
@@ -171,7 +179,8 @@ void attention_backward(Variant variant, const Resources& resources, const Graph
   const Team team(resources, kernels, job);
   const auto pass = [&](const Plan& plan, Kernels::Backward kernel, float* first_sum) {
     team.run(plan.tasks.size(), [&](Index i, float* scratch) {
-      kernel(job, plan.tasks[i], scratch, first_sum + i * job.weight_size);
+      kernel(job, plan.tasks[i], scratch, team.sums_of(scratch));
+      std::copy_n(team.sums_of(scratch), job.weight_size, first_sum + i * job.weight_size);
     });
   };
 

@@ -146,14 +146,20 @@ class Context {
 
   /// The features of a batch's edges, or null if there are none.
   const float* const* edge_rows(Batch batch) const {
-    if (!edge) return nullptr;
-    if (projector)
-      return projector.gather(batch.count, [&](int e) { return edge_id(batch.begin + e); });
-    return edge.gather(batch.count, [&](int e) {
-      const Index k = batch.begin + e;
-      if (k + kLookAhead < num_edges) edge.prefetch_row(edge_id(k + kLookAhead));
-      return edge_id(k);
-    });
+    return edge_rows(batch, [](Index k) { return k; });
+  }
+
+  /// The same for a batch in another order: `position_of(k)` is the CSC position of its edge `k`.
+  template <typename PositionOf>
+  const float* const* edge_rows(Batch batch, PositionOf position_of) const {
+    const auto from = [&](const auto& reader) {
+      return reader.gather(batch.count, [&](int e) {
+        const Index k = batch.begin + e, ahead = k + kLookAhead;
+        if (ahead < num_edges) reader.prefetch_row(edge_id(position_of(ahead)));
+        return edge_id(position_of(k));
+      });
+    };
+    return !edge ? nullptr : projector ? from(projector) : from(edge);
   }
 
   /// Calls `fill(rows)` with the rows of a batch's edges in their gradient, or with null.
@@ -242,16 +248,7 @@ class Outgoing {
 
   /// Null if there are no edge features.
   const float* const* edge_rows() const {
-    if (!c.edge) return nullptr;
-    if (c.projector) {
-      return c.projector.gather(batch.count,
-                                [&](int e) { return c.edge_id(positions[batch.begin + e]); });
-    }
-    return c.edge.gather(batch.count, [&](int e) {
-      const Index k = batch.begin + e;
-      if (k + kLookAhead < c.num_edges) c.edge.prefetch_row(c.edge_id(positions[k + kLookAhead]));
-      return c.edge_id(positions[k]);
-    });
+    return c.edge_rows(batch, [&](Index k) { return positions[k]; });
   }
 
   /// Context::edge_terms of each edge.

@@ -21,6 +21,8 @@ class Projector {
 
   explicit operator bool() const { return weight_ != nullptr; }
 
+  void prefetch_row(Index id) const { prefetch(given_ + id * width_); }
+
   /// The projected rows of the edges `id_of(0)` to `id_of(count - 1)`, valid until the next call.
   template <typename IdOf>
   const float* const* gather(int count, IdOf id_of) const {
@@ -51,27 +53,48 @@ class Projector {
   }
 
  private:
+  /// Calls `body(width)` with the width as a type, so that the compiler can write out the loops
+  /// over the features, and keep a vector for each in a register.
+  template <int kWidth = EdgeProjection::kMostFeatures, typename Body>
+  void with_width(Body body) const {
+    if (width_ == kWidth) return body(std::integral_constant<int, kWidth>{});
+    if constexpr (kWidth > 1) with_width<kWidth - 1>(body);
+  }
+
   GATLAB_NO_INLINE const float* project(Index id, float* row) const {
     const float *const given = given_ + id * width_, *const weight = weight_;
     const Index size = shape_.size();
-    shape_.sum_edges(  // here the sum runs over the given features
-        width_,
-        [=](Vec& sum, int k, Slot at) {
-          sum = fma(given[k], load(weight + k * size + at.start), sum);
-        },
-        [=](Vec sum, Slot at) { store(row + at.start, sum); });
+    with_width([=](auto width) {
+      constexpr int kWidth = width;
+      Vec features[kWidth];
+      for (int k = 0; k < kWidth; ++k) features[k] = given[k];
+      const auto write = [&](Index i) {
+        Vec sum = features[0] * load(weight + i);
+        for (int k = 1; k < kWidth; ++k) sum = fma(features[k], load(weight + k * size + i), sum);
+        store(row + i, sum);
+      };
+      for (Index i = 0; i < size - kLanes; i += kLanes) write(i);
+      write(size - kLanes);  // as in Shape, the last vector ends with the row
+    });
     return row;
   }
 
   GATLAB_NO_INLINE void add_to_sums(int count, const float* const* given,
                                     const float* const* rows) const {
-    for (Index k = 0; k < width_; ++k) {
-      float* const sums = sums_ + k * shape_.sum_size();
-      shape_.sum_edges(
-          count,
-          [=](Vec& sum, int e, Slot at) { sum = fma(given[e][k], load(rows[e] + at.start), sum); },
-          [=](Vec sum, Slot at) { store(sums + at.sum, load(sums + at.sum) + sum); });
-    }
+    float* const sums = sums_;
+    const Index size = shape_.sum_size();
+    with_width([&](auto width) {
+      constexpr int kWidth = width;
+      shape_.for_slots([=](Slot at) {
+        Vec parts[kWidth];
+        for (int k = 0; k < kWidth; ++k) parts[k] = load(sums + k * size + at.sum);
+        for (int e = 0; e < count; ++e) {
+          const Vec gradient = load(rows[e] + at.start);
+          for (int k = 0; k < kWidth; ++k) parts[k] = fma(given[e][k], gradient, parts[k]);
+        }
+        for (int k = 0; k < kWidth; ++k) store(sums + k * size + at.sum, parts[k]);
+      });
+    });
   }
 
   const Shape& shape_;

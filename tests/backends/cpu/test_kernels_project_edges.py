@@ -31,6 +31,18 @@ def test_every_gradient_with_hubs(kind, instruction_set, heads, width, edge_dim,
     assert calls == [1]
 
 
+@pytest.mark.parametrize("edge_dim", range(1, 10))
+def test_each_number_of_features(kind, edge_dim):
+    assert_as_in_fp64(*problem(kind, heads=3, out_channels=11, edge_dim=edge_dim))
+
+
+def test_the_kernels_refuse_more_features_than_they_were_compiled_for(kind, monkeypatch):
+    monkeypatch.setattr(_projections, "_MOST_FEATURES", 9)
+    layer, *inputs = problem(kind, edge_dim=9)
+    with pytest.raises(ValueError, match="1 to 8 fp32 edge features"):
+        layer(*inputs)
+
+
 @pytest.mark.parametrize("odd", ["narrow heads", "learned features", "a view of features"])
 def test_what_the_kernels_leave_to_pytorch(kind, odd):
     layer, x, edge_index, edge_attr = problem(kind, out_channels=7 if odd == "narrow heads" else 8)

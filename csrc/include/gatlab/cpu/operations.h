@@ -83,6 +83,9 @@ struct Dropout {
 /// With this, neither is stored. AttentionInputs::edge is then `[num_edges, width]` in fp32, and
 /// AttentionInputs::edge_dim the width after the projection, of which a head must have 8 or more.
 struct EdgeProjection {
+  /// The largest `width`: each feature takes one of the processor's registers.
+  static constexpr int kMostFeatures = 8;
+
   /// `[width, edge_dim]`, or null for no projection.
   const float* weight = nullptr;
   /// The number of features that an edge is given with.
