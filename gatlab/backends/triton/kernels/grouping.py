@@ -57,7 +57,9 @@ def read_edges(
     given, loop = edge < num_given, edge - num_given
     src = tl.where(given, tl.load(edge_index + edge, mask=given, other=0), loop)
     dst = tl.where(given, tl.load(edge_index + num_given + edge, mask=given, other=0), loop)
-    return src, dst, tl.where(given, (num_loops == 0) | (src != dst), loop < num_loops)
+    # Broadcast first: afterwards, Triton's interpreter would turn True into the integer 1.
+    no_new_loops = tl.full((BLOCK,), num_loops, tl.int32) == 0
+    return src, dst, tl.where(given, no_new_loops | (src != dst), loop < num_loops)
 
 
 @triton.jit

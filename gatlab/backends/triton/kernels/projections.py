@@ -96,7 +96,8 @@ def project(
         project_tile(edge, layer.edge_weight, None, Matrix(to.edge, num_edges, width))
 
     column = span(tl.program_id(1) * SIDE, SIDE)
-    mine = (tl.program_id(0) == 0) & (column < width)
+    # Broadcast first: afterwards, Triton's interpreter would turn True into the integer 1.
+    mine = (tl.full((SIDE,), tl.program_id(0), tl.int32) == 0) & (column < width)
     for i in tl.static_range(3):
         if layer.vectors[i] is not None:
             values = tl.load(layer.vectors[i] + column, mask=mine)
