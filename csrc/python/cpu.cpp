@@ -58,6 +58,28 @@ Args:
     offsets: Receives where each node's run starts.
     places: Receives the list's places, run after run.)");
 
+  py::class_<EdgeList>(module, "CpuEdgeList", "A layer's edges; see gatlab::cpu::EdgeList.")
+      .def(py::init<IndexType, Address, std::int32_t, std::int32_t, std::int32_t, std::int32_t>(),
+           "index_type"_a, "ends"_a, "num_given"_a, "num_src_nodes"_a, "num_dst_nodes"_a,
+           "num_loops"_a);
+  py::class_<Runs>(module, "CpuRuns", "Edges grouped by node; see gatlab::cpu::Runs.")
+      .def(py::init<Address, Address, Address>(), "offsets"_a, "neighbours"_a, "places"_a);
+  module.def(
+      "cpu_group_edges",
+      [](const EdgeList& edges, const Runs& by_destination, const Runs& by_source, Address old_ids,
+         Address destinations) {
+        return group_edges(edges, by_destination, by_source, old_ids, destinations);
+      },
+      "edges"_a, "by_destination"_a, "by_source"_a, "old_ids"_a, "destinations"_a, ReleaseGil(),
+      R"(Runs gatlab::cpu::group_edges, and returns the number of edges, or -1.
+
+Args:
+    edges: The list, whose ids need not be valid.
+    by_destination: Receives the graph.
+    by_source: Receives its reverse.
+    old_ids: Receives the place in the list of each edge that stays.
+    destinations: Receives the destination of each edge that stays.)");
+
   module.def(
       "cpu_attention_forward",
       [](Variant variant, const Resources& resources, const GraphView& graph,

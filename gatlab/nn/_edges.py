@@ -10,7 +10,7 @@ from gatlab._tensors import outside_transforms
 from gatlab._torch_private import is_traced
 from gatlab.backends.internal import layer_kernels
 from gatlab.graph import CscGraph
-from gatlab.graph.internal import Once, as_edge_index, convert_by_sorting
+from gatlab.graph.internal import Once, as_edge_index, convert_by_sorting, convert_in_one_call
 from gatlab.nn._cache import converted, pattern_of
 from gatlab.nn._sparse import no_beta_warning
 from gatlab.nn._traced import traced_graph
@@ -106,8 +106,10 @@ def _convert(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str)
     if tensor.layout == torch.strided:
         counts, edge_index = _counts_of_edge_list(caller, tensor, size), as_edge_index(tensor)
         kernels = layer_kernels(edge_index.device.type, edge_index.get_device(), backend)
-        found = kernels and kernels.convert_by_counting(edge_index, *counts, loops)
-        found = found or convert_by_sorting(edge_index, *counts, loops)
+        convert = kernels.convert_by_counting if kernels else convert_in_one_call
+        found = convert(edge_index, *counts, loops) or convert_by_sorting(
+            edge_index, *counts, loops
+        )
     else:
         edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
         found = convert_by_sorting(edge_index, *counts, loops, sort_again=True)
