@@ -40,7 +40,8 @@ void bind_cpu(py::module_& module) {
       .def(py::init<double, std::uint64_t>(), "probability"_a, "seed"_a);
   py::class_<EdgeProjection>(module, "CpuEdgeProjection",
                              "A linear layer for the edges; see gatlab::cpu::EdgeProjection.")
-      .def(py::init<Address, int, Address>(), "weight"_a, "width"_a, "gradient"_a);
+      .def(py::init<Address, int, Address, Address>(), "weight"_a, "width"_a, "gradient"_a,
+           "signs"_a);
 
   module.def(
       "cpu_group_by_node",

@@ -33,7 +33,7 @@ def in_one_step(layer: Any, graph: CscGraph, x: Tensor, edge: Tensor | None) -> 
     slope = layer.negative_slope if layer._vectors else 1.0
     dropout = float(layer.dropout) if layer.training else 0.0
     if not (
-        (small or cpu_projects_edges(layer._score, edge, layer.out_channels, layer.backend))
+        (small or cpu_projects_edges(edge, layer.out_channels, layer.backend))
         and topology.num_src == topology.num_dst
         and topology.num_edges > 0
         and layer.backend != "reference"

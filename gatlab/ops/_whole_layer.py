@@ -29,18 +29,17 @@ from gatlab.ops import _attention_op as op
 from gatlab.ops import _native_passes as native
 from gatlab.ops._attention import is_ordinary
 from gatlab.ops._dropout import with_mask, with_seed
-from gatlab.scores.internal import AttentionCall, AttentionInputs, AttentionOptions, Score
+from gatlab.scores.internal import AttentionCall, AttentionInputs, AttentionOptions
 
 _INPUTS = len(AttentionInputs._fields)
 
 
-def cpu_projects_edges(score: Score, edge: Tensor | None, head_width: int, backend: str) -> bool:
+def cpu_projects_edges(edge: Tensor | None, head_width: int, backend: str) -> bool:
     """Whether ``whole_layer`` would never store the edges' projected rows."""
     return (
         edge is not None
         and edge.is_cpu
         and not edge.requires_grad
-        and score.adds_edge_features
         and backend in ("auto", "cpu")
         and cpu_projections.suits(edge.shape[1], head_width)
     )
@@ -55,13 +54,15 @@ def whole_layer(topology: Topology, options: AttentionOptions, layer: Layer) -> 
         projected, backend, still_to_add = linear.project(layer), BACKENDS["triton"], None
         call = AttentionCall(topology, _inputs_of(projected), options, added=projected.nodes[3])
     else:
-        head_width, linear, edge_weight = width // options.num_heads, projections, None
-        suited = cpu_projects_edges(options.score, layer.edge, head_width, options.backend)
+        linear, weight, signs = projections, None, None
+        suited = cpu_projects_edges(layer.edge, width // options.num_heads, options.backend)
         if suited and are_dense(tensors):
-            linear, edge_weight = cpu_projections, layer.edge_weight
+            linear, weight = cpu_projections, layer.edge_weight
+            signs = cpu_projections.allocate_signs(layer, options)
         with torch.no_grad():
             projected = linear.project(layer)
-        call = AttentionCall(topology, _inputs_of(projected), options, edge_weight=edge_weight)
+        inputs = _inputs_of(projected)
+        call = AttentionCall(topology, inputs, options, edge_weight=weight, edge_signs=signs)
         backend = choose(options.score.operation, options.backend, call)
         still_to_add = projected.nodes[3]
         if not backend.native:
@@ -83,7 +84,7 @@ class _WholeLayer(torch.autograd.Function):
         backend, linear, call, still_to_add = prepared
         output, _, saved = native.forward(backend, call)
         ctx.call = backend, linear, call.topology, call.options, call.dropout_seed
-        kept = *saved, *call.inputs, *tensors
+        kept = *saved, call.edge_signs, *call.inputs, *tensors
         ctx.save_for_backward(*kept)
         ctx.addresses = linear is not projections and addresses_of(kept)
         return output if still_to_add is None else output.add_(still_to_add)
@@ -92,17 +93,17 @@ class _WholeLayer(torch.autograd.Function):
     def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
         backend, linear, topology, options, seed = ctx.call
         kept = ctx.saved_tensors
-        saved, more_saved, *rest = kept
+        saved, more_saved, signs, *rest = kept
         inputs, tensors = AttentionInputs(*rest[:_INPUTS]), rest[_INPUTS:]
         layer, wanted = layer_of(tensors), layer_of(ctx.needs_input_grad[1:])
         on_cpu = linear is cpu_projections
         call = AttentionCall(
             topology, inputs, options, dropout_seed=seed, partial_sums=linear is not projections,
-            edge_weight=layer.edge_weight if on_cpu else None,
+            edge_weight=layer.edge_weight if on_cpu else None, edge_signs=signs,
         )  # fmt: skip
         step = native.BackwardStep(backend, call, (saved, more_saved), grad_output, None)
         ordinary = _is_as_in_forward(ctx, kept, grad_output) or (
-            is_ordinary(step) and (linear is projections or are_dense(tensors))
+            is_ordinary(step) and (linear is projections or are_dense([*tensors, signs]))
         )
         if not ordinary:
             # A second derivative needs the way back to the parameters, and the op needs the rows.

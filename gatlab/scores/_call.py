@@ -66,3 +66,4 @@ class AttentionCall(NamedTuple):
     partial_sums: bool = False  # whether to leave the weights' gradient as rows yet to be summed
     # For `cpu` inside a whole layer: it projects `edge` by this, which gets its gradient instead.
     edge_weight: Tensor | None = None
+    edge_signs: Tensor | None = None  # `EdgeProjection::signs`, from forward to backward

@@ -147,6 +147,7 @@ void destination_backward(const Job& job, const Task& task, float* scratch, floa
     });
     leave_edge_terms(c, group);
   });
+  score.finish_destinations(grad_weights);
 }
 
 template <typename Score>

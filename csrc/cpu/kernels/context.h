@@ -89,6 +89,8 @@ class Context {
   /// Room for a batch of rows, if there are edge features to add to them.
   float* const spare_rows = take(edge && values ? kBatchEdges * (shape.size() + kLanes) : 0);
   float* const batch_numbers = take(Index{kBatchEdges} * heads + kLanes);
+  /// Room for two numbers per head and feature that an edge is given with, if those are projected.
+  float* const feature_numbers = take(2 * projector.width() * whole_vectors(heads));
 
   /// \name One number per edge and head of a group
   /// @{
@@ -142,6 +144,16 @@ class Context {
       if (!is_cached) prefetch_source(matrix, batch.begin + e);
       return sources[batch.begin + e];
     });
+  }
+
+  /// The features of the edge at a CSC position, before their projection.
+  const float* unprojected(Index position) const {
+    prefetch_unprojected(position);
+    return projector.given(edge_id(position));
+  }
+
+  void prefetch_unprojected(Index position) const {
+    if (position + kLookAhead < num_edges) projector.prefetch_row(edge_id(position + kLookAhead));
   }
 
   /// The features of a batch's edges, or null if there are none.
@@ -245,6 +257,9 @@ class Outgoing {
       return destinations[k];
     });
   }
+
+  /// The CSC position of the batch's edge `e`.
+  Index position(int e) const { return positions[batch.begin + e]; }
 
   /// Null if there are no edge features.
   const float* const* edge_rows() const {

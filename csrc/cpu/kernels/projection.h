@@ -21,7 +21,10 @@ class Projector {
 
   explicit operator bool() const { return weight_ != nullptr; }
 
-  void prefetch_row(Index id) const { prefetch(given_ + id * width_); }
+  /// The number of features that an edge is given with; 0 without a projection.
+  int width() const { return width_; }
+  const float* given(Index id) const { return given_ + id * width_; }
+  void prefetch_row(Index id) const { prefetch(given(id)); }
 
   /// The projected rows of the edges `id_of(0)` to `id_of(count - 1)`, valid until the next call.
   template <typename IdOf>
@@ -34,19 +37,28 @@ class Projector {
   template <typename IdOf, typename Fill>
   void scatter(int count, IdOf id_of, Fill fill) const {
     float* rows[kBatchEdges];
-    const float* given[kBatchEdges];
+    const float* features[kBatchEdges];
     for (int e = 0; e < count; ++e) {
       rows[e] = rows_ + (kBatchEdges + e) * shape_.size();
-      given[e] = given_ + id_of(e) * width_;
+      features[e] = given(id_of(e));
     }
     fill(rows);
-    add_to_sums(count, given, rows);
+    add_to_sums(count, features, rows);
   }
+
+  /// Calls `body(feature, weight)` with each given feature's number and row of the weight.
+  template <typename Body>
+  void for_features(Body body) const {
+    for (int k = 0; k < width_; ++k) body(k, weight_ + k * shape_.size());
+  }
+
+  /// The gradient of that row so far, as a row of sums.
+  float* sums_of(int feature) const { return sums_ + feature * shape_.sum_size(); }
 
   /// From the sum over all tasks to EdgeProjection::gradient.
   void store_gradient(float* gradient) const {
-    for (Index k = 0; k < width_; ++k) {
-      const float* const from = sums_ + k * shape_.sum_size();
+    for (int k = 0; k < width_; ++k) {
+      const float* const from = sums_of(k);
       float* const to = gradient + k * shape_.size();
       shape_.for_slots([=](Slot at) { store(to + at.start, load(from + at.sum)); });
     }

@@ -40,6 +40,9 @@ class ScoreDefaults {
   Vec logit(Vec score) const { return score; }
   Vec logit_slope(Vec) const { return 1.0f; }
 
+  /// Runs after a task's last `destination_gradient`.
+  void finish_destinations(float* /*grad_weights*/) const {}
+
   /// The rows that a batch's edges send.
   const float* const* messages(Batch batch, bool is_cached) const {
     return c.source_rows(c.keys, batch, is_cached);

@@ -13,7 +13,7 @@ from gatlab.backends._interface import (
 )
 from gatlab.scores.internal import AttentionCall, AttentionInputs
 
-_NO_PROJECTION = _C.CpuEdgeProjection(None, 0, None)
+_NO_PROJECTION = _C.CpuEdgeProjection(None, 0, None, None)
 
 
 def _best_instruction_set() -> _C.InstructionSet:
@@ -75,7 +75,7 @@ class CpuBackend(NativeBackend):
             dropout=_dropout(call),
             edge_projection=_NO_PROJECTION
             if weight is None
-            else _C.CpuEdgeProjection(weight, len(weight), None),
+            else _C.CpuEdgeProjection(weight, len(weight), None, call.edge_signs),
         )
         return output, attention
 
@@ -90,7 +90,7 @@ class CpuBackend(NativeBackend):
         if call.edge_weight is not None:
             learning, weight = learning._replace(edge=None), call.edge_weight.T.contiguous()
             grad_weight = torch.empty(weight.shape, dtype=weight.dtype, device="cpu")
-            projection = _C.CpuEdgeProjection(weight, len(weight), grad_weight)
+            projection = _C.CpuEdgeProjection(weight, len(weight), grad_weight, call.edge_signs)
         gradients = buffers.allocate_gradients(learning, *dtypes)
         _C.cpu_attention_backward(
             variant=getattr(_C.Variant, call.options.score.name),

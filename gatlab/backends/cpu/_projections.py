@@ -1,17 +1,31 @@
 """``backends/_projections.py`` less the edges' projection, which the kernels take over.
 
-Projected, the edges' rows are a layer's largest tensors. From a few features, computing a row again
-in each walk is faster than storing it.
+Projected, the edges' rows are a layer's largest tensors. From a few features, computing a row when
+it is needed is faster than storing it.
 """
+
+import torch
+from torch import Tensor
 
 from gatlab.backends import _projections as in_pytorch
 from gatlab.backends._projections import Layer, Projected
+from gatlab.scores.internal import GAT_V2, AttentionOptions
 
 _MOST_FEATURES, _NARROWEST_HEAD = 8, 8
 
 
 def suits(edge_width: int, head_width: int) -> bool:
     return 0 < edge_width <= _MOST_FEATURES and head_width >= _NARROWEST_HEAD
+
+
+def allocate_signs(layer: Layer, options: AttentionOptions) -> Tensor | None:
+    """A bit for each edge and feature, if the backward pass has a use for them."""
+    if options.score is not GAT_V2 or not options.needs_grad:
+        return None
+    head_bytes = -(-layer.edge_weight.shape[0] // options.num_heads // 8)
+    return layer.edge.new_empty(
+        layer.edge.shape[0], options.num_heads * head_bytes, dtype=torch.uint8
+    )
 
 
 def project(layer: Layer) -> Projected:

@@ -9,11 +9,11 @@
 
 int main() {
   using namespace gatlab;
-  double s[17];
+  double s[18];
   while (std::fread(s, sizeof(s), 1, stdin) == 1) {
     // Each buffer has its exact size, so that the sanitizer sees a step beyond it.
     std::deque<std::vector<char>> buffers;
-    void* p[27];
+    void* p[30];
     for (void*& address : p) {
       std::int64_t size = 0;
       if (std::fread(&size, sizeof(size), 1, stdin) != 1) return 1;
@@ -30,19 +30,20 @@ int main() {
     const cpu::SavedState saved{f(11), f(12)};
     cpu::Dropout dropout{s[16]};
     if (p[13]) std::memcpy(&dropout.seed, p[13], sizeof(dropout.seed));
+    const cpu::EdgeProjection projection{f(27), n(17), f(28), static_cast<std::uint8_t*>(p[29])};
     std::deque<std::vector<float>> scratch;
     const cpu::Resources resources{1, cpu::InstructionSet::kPortable, [&](std::size_t count) {
                                      return scratch.emplace_back(count).data();
                                    }};
     if (s[0] == 0) {
       cpu::attention_forward(variant, resources, graph, options, inputs, p[14], f(15), saved,
-                             dropout);
+                             dropout, projection);
     } else {
       const AttentionGradients gradients{p[14], f(15),           p[19],           p[20], p[22],
                                          p[23], DataType(n(14)), DataType(n(15)), p[21], f(24),
                                          f(25)};
       cpu::attention_backward(variant, resources, graph, {p[16], p[17], p[18]}, options, inputs,
-                              saved, gradients, dropout);
+                              saved, gradients, dropout, projection);
     }
     for (const auto& buffer : buffers) std::fwrite(buffer.data(), buffer.size(), 1, stdout);
     std::fflush(stdout);

@@ -184,7 +184,8 @@ def test_an_arm_build_conforms(tmp_path):
     server = f"qemu-aarch64 -L /usr/aarch64-linux-gnu {tmp_path / 'arm'}"
     suite = INCLUDE.parents[1] / "tests/conformance"
     files = [suite / f"test_{name}.py" for name in VALUE_TESTS]
-    options = ["-q", "-p", "support.other_processor", "-k", "cpu-cpu"]
+    files.append(Path(__file__).with_name("test_kernels_project_edges.py"))
+    options = ["-q", "-p", "support.other_processor", "-k", "cpu-cpu or (with_hubs and portable)"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options, *files],
         env=os.environ | {"GATLAB_TEST_SERVER": server, "ASAN_OPTIONS": "detect_leaks=0"},

@@ -10,7 +10,7 @@ from gatlab.backends.cpu import _projections
 from gatlab.bench._instruments import peak_bytes
 from support.layers import assert_as_in_fp64, layer_problem
 
-pytestmark = pytest.mark.parametrize("kind", [nn.GATv2Conv, nn.TransformerConv])
+pytestmark = pytest.mark.parametrize("kind", [nn.GATConv, nn.GATv2Conv, nn.TransformerConv])
 
 
 def problem(kind, **settings):
@@ -18,7 +18,9 @@ def problem(kind, **settings):
 
 
 @pytest.mark.parametrize("instruction_set", ["best", "portable"])
-@pytest.mark.parametrize(("heads", "width", "edge_dim"), [(1, 8, 1), (3, 19, 8), (2, 47, 5)])
+@pytest.mark.parametrize(
+    ("heads", "width", "edge_dim"), [(1, 8, 1), (3, 19, 8), (2, 47, 5), (11, 9, 2)]
+)
 def test_every_gradient_with_hubs(kind, instruction_set, heads, width, edge_dim, monkeypatch):
     if instruction_set == "portable":
         monkeypatch.setattr(BACKENDS["cpu"], "instruction_set", _C.InstructionSet.portable)
@@ -63,6 +65,31 @@ def test_dropout_a_second_derivative_and_a_batch_of_gradients(kind, monkeypatch)
         second = torch.autograd.grad(sum(each.square().sum() for each in first), leaves)
         found.append((output, plain, many, second))
     torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
+
+
+def test_an_activation_whose_input_is_exactly_zero(kind):
+    layer, x, edge_index, edge_attr = problem(kind, bias=False)
+    x.detach()[::2], edge_attr[edge_index[1] % 4 == 0] = 0, 0
+    assert_as_in_fp64(layer, x, edge_index, edge_attr)
+
+
+def test_saved_tensors_that_a_hook_has_compressed(kind):
+    layer, *inputs = problem(kind, out_channels=19)
+    expected = torch.autograd.grad(layer(*inputs).sum(), layer.lin_edge.weight)[0]
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda it: it.half() if it.is_floating_point() else it.T.contiguous().T,
+        lambda it: it.float() if it.is_floating_point() else it,
+    ):
+        loss = layer(*inputs).sum()
+    found = torch.autograd.grad(loss, layer.lin_edge.weight)[0]
+    assert (found - expected).norm() < 0.02 * expected.norm()
+
+
+def test_without_a_backward_pass_the_output_is_the_same(kind):
+    layer, *inputs = problem(kind, out_channels=19)
+    with torch.no_grad():
+        output = layer(*inputs)
+    torch.testing.assert_close(output, layer(*inputs))
 
 
 def test_a_step_stores_no_row_per_edge(kind):

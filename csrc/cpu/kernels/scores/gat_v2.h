@@ -3,11 +3,13 @@
 #pragma once
 
 #include "../score.h"
+#include "gat_v2_signs.h"
 
 namespace gatlab::cpu::GATLAB_ISA {
 
 /// The vector `z = x_j + x_i + e` is what cuDNN stores per edge. Here it lives in a register, and
-/// each of the three walks adds it up again: that is cheaper than one trip to memory.
+/// each of the three walks adds it up again: that is cheaper than one trip to memory. Only where
+/// `e` would have to be projected again does GatV2Signs take over.
 class GatV2Score : public ScoreDefaults {
  public:
   using ScoreDefaults::ScoreDefaults;
@@ -22,6 +24,7 @@ class GatV2Score : public ScoreDefaults {
   }
 
   void score(const Group& group, Span span) const {
+    if (signs) return signs.score(group, span);
     const float *const x_i = c.queries[span.node], *const w = weights;
     specialised([&](auto act, auto with_edges) {
       span.for_batches([&](Batch batch) {
@@ -36,6 +39,7 @@ class GatV2Score : public ScoreDefaults {
 
   void destination_gradient(const Group& group, Span span, float* grad_query,
                             float* grad_weights) const {
+    if (signs) return signs.destination_gradient(group, span, grad_query, grad_weights);
     const float *const x_i = c.queries[span.node], *const w = weights;
     const int heads = c.heads;
     specialised([&](auto act, auto with_edges) {
@@ -66,7 +70,12 @@ class GatV2Score : public ScoreDefaults {
     });
   }
 
-  void source_gradient(Span span, float* grad_source, float* /*grad_weights*/) const {
+  void finish_destinations(float* grad_weights) const {
+    if (signs) signs.finish_edges(grad_weights);
+  }
+
+  void source_gradient(Span span, float* grad_source, float* grad_weights) const {
+    if (signs) return signs.source_gradient(span, grad_source, grad_weights);
     const float *const x_j = c.keys[span.node], *const w = weights;
     const int heads = c.heads;
     specialised([&](auto act, auto with_edges) {
@@ -107,6 +116,7 @@ class GatV2Score : public ScoreDefaults {
   }
 
   const float* const weights = c.learned(0);
+  const GatV2Signs signs{c, weights};
 };
 
 }  // namespace gatlab::cpu::GATLAB_ISA

@@ -92,6 +92,10 @@ struct EdgeProjection {
   int width = 0;
   /// `[width, edge_dim]`: backward writes the weight's gradient here, and none for the edges.
   float* gradient = nullptr;
+  /// `[num_edges, H * ceil(F / 8)]`, or null. For GATv2 with an activation of two straight lines,
+  /// forward notes here which of the activation's inputs were above 0, a bit for each. Backward
+  /// then projects no edge again. Other calls leave it alone.
+  std::uint8_t* signs = nullptr;
 };
 
 /// \brief A graph's edges grouped by source, in the graph's index type.
