@@ -14,7 +14,7 @@ from gatlab.backends.triton.kernels import grouping
 from gatlab.graph.internal import BySource, Converted, Derived, Once, Topology, graph_of_topology
 
 # Beyond these, a sort is as fast. Ordering a node's edges compares each with all the others.
-_MOST_ITEMS, _MOST_DEGREE, _MOST_COMPARISONS = 2**23, 2**14, 2**33
+_MOST_ITEMS, _MOST_DEGREE, _MOST_COMPARISONS = 2**23, 2**16, 2**32
 
 
 def convert_by_counting(
@@ -35,9 +35,8 @@ def convert_by_counting(
     length = 1 + num_dst + num_src + num_given + num_loops + grouping.NUM_FACTS
     counts = edge_index.new_zeros(length, dtype=torch.int32)
     start(grouping.count_edges, num_given + num_loops, *given, counts)
-    wrong, most_in, most_out, num_edges = counts[-grouping.NUM_FACTS :].tolist()
-    degree = max(most_in, most_out)
-    if wrong or degree > _MOST_DEGREE or degree * num_edges > _MOST_COMPARISONS:
+    wrong, most_in, most_out, num_edges, thousands = counts[-grouping.NUM_FACTS :].tolist()
+    if wrong or max(most_in, most_out) > _MOST_DEGREE or 1000 * thousands > _MOST_COMPARISONS:
         return None
 
     new, sums = counts.new_empty, counts.cumsum(0, dtype=torch.int32)

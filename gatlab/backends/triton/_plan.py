@@ -22,8 +22,9 @@ from gatlab.graph.internal import TaskList, Topology, Walk
 _SHORTEST_PIECE = 256
 # Pieces grow with the graph, so that their partial results never take more rows than 4x this.
 _PIECES_PER_GRAPH = 8192
-# Below so many nodes and edges, sorting the nodes takes longer than a whole step's kernels.
-_SORTED_FROM = 2**18
+# Below so many nodes and edges, sorting the nodes takes longer than it saves a step's kernels. With
+# hubs it pays sooner: one program would otherwise look for them among all nodes.
+_SORTED_FROM, _SOONER_WITH_HUBS = 2**20, 4
 
 
 def by_destination(topology: Topology) -> TaskList:
@@ -66,7 +67,8 @@ def make_plan(
     no_hubs = max_degree is not None and max_degree <= size
     most_hubs = 0 if no_hubs else min(num_nodes, num_edges // (size + 1))
 
-    ordered = int(max(num_nodes, num_edges) >= _SORTED_FROM)
+    sorted_from = _SORTED_FROM // _SOONER_WITH_HUBS if most_hubs else _SORTED_FROM
+    ordered = int(max(num_nodes, num_edges) >= sorted_from)
     if ordered:  # tasks that share a tile then end together, and the short ones fill the last gaps
         order = offsets.diff().argsort(descending=True, stable=True)
     else:

@@ -64,7 +64,8 @@ def _tiles(length: int) -> int:
 def project(layer: Layer) -> Projected:
     form, num_nodes, num_edges = _form_of(layer)
     if not form.is_small(num_nodes, num_edges):
-        return in_pytorch.project(layer)
+        with torch.no_grad():
+            return in_pytorch.project(layer)
     new = layer.x.new_empty
     parts = zip(layer.weights, layer.biases, form.nodes, strict=True)
     to = Projected(

@@ -62,11 +62,18 @@ def test_views_of_an_edge_index(target, dtype):
         assert_as_sorted(view, 9, 9, True)
 
 
+@pytest.mark.parametrize("degree", [63, 64, 65, 200])
+def test_runs_that_cross_from_one_program_to_the_next(target, degree):
+    ends = torch.repeat_interleave(torch.tensor([1, 0, degree, 2, 0, degree, 61]))
+    edge_index = torch.stack([ends[torch.randperm(len(ends))] for _ in range(2)])
+    assert_as_sorted(edge_index.to(target.device), 8, 7, False)
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("loops", [False, True])
 def test_many_edges_with_hubs(target, loops):
     edge_index = random_edges(120_000, 100_000, 400_000, target.device)
-    edge_index[0, 5::50], edge_index[1, 7::40] = 77, 99_999
+    edge_index[0, 5::50], edge_index[1, 7::8] = 77, 99_999
     assert_as_sorted(edge_index, 120_000, 100_000, loops)
 
 
@@ -85,6 +92,13 @@ def test_a_great_hub_is_left_to_sorting(target, side, monkeypatch):
     edge_index[side] = 0
     assert _grouping.convert_by_counting(edge_index, 9, 9, False) is None
     assert _grouping.convert_by_counting(edge_index[:, 1:], 9, 9, False) is not None
+
+
+@pytest.mark.parametrize(("most", "counts"), [(150_000, False), (200_000, True)])
+def test_many_comparisons_are_left_to_sorting(target, most, counts, monkeypatch):
+    monkeypatch.setattr(_grouping, "_MOST_COMPARISONS", most)
+    edge_index = torch.zeros(2, 300, dtype=torch.int64, device=target.device)  # 2 x 300 x 300
+    assert (_grouping.convert_by_counting(edge_index, 9, 9, False) is not None) == counts
 
 
 @pytest.mark.gpu

@@ -14,15 +14,15 @@ from gatlab.backends.triton._tiling import TASK_MULTIPLE
 from gatlab.backends.triton.kernels.planning import store_tasks
 
 BLOCK = tl.constexpr(TASK_MULTIPLE)
-# Ordering takes few edges at once and compares each with many: all must wait for the largest hub.
-ORDERED_AT_ONCE, _COMPARED_AT_ONCE = tl.constexpr(16), tl.constexpr(128)
+ORDERED_AT_ONCE = tl.constexpr(64)
 _SIZES = ["num_given", "num_loops", "num_src", "num_dst", "num_edges"]
 _jit = triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=["edge_index"])
 
 # `counts` is a single array, so that one launch zeroes it and one takes its running sums:
 #     0 | edges into each destination | edges from each source | 1 for each edge that stays | facts
-# The facts: whether an id is out of range, the two largest degrees, and the number of edges.
-NUM_FACTS = 4
+# The facts: whether an id is out of range, the two largest degrees, the number of edges, and how
+# many thousand comparisons it will take to order the runs.
+NUM_FACTS = 5
 
 
 class EdgeList(NamedTuple):
@@ -90,6 +90,8 @@ def count_edges(
     tl.atomic_max(facts + 1, tl.max(in_degree), sem="relaxed")
     tl.atomic_max(facts + 2, tl.max(out_degree), sem="relaxed")
     tl.atomic_add(facts + 3, tl.sum(stays.to(tl.int32)), sem="relaxed")
+    # A node's edges are told the numbers from 1 to its degree, whose sum is half its square.
+    tl.atomic_add(facts + 4, tl.sum(in_degree + out_degree) // 500, sem="relaxed")
 
 
 @triton.jit
@@ -132,17 +134,19 @@ def place_edges(
 
 @triton.jit
 def place_in_order(runs: Grouped, node: tl.tensor, key: tl.tensor, valid: tl.tensor) -> tl.tensor:
-    """Where a key belongs: after the smaller ones of its run. That is quadratic in a degree."""
-    begin = tl.load(runs.offsets + node, mask=valid, other=0)
-    length = tl.load(runs.offsets + node + 1, mask=valid, other=0) - begin
-    smaller = tl.full((ORDERED_AT_ONCE, _COMPARED_AT_ONCE), 0, tl.int32)
-    step, longest = tl.cast(0, tl.int32), tl.max(length)
-    while step < longest:
-        k = step + tl.arange(0, _COMPARED_AT_ONCE)[None, :]
-        inside = k < length[:, None]
-        other = tl.load(runs.unordered + begin[:, None] + k, mask=inside, other=0)
-        smaller += (inside & (other < key[:, None])).to(tl.int32)
-        step += _COMPARED_AT_ONCE
+    """Where a key belongs: after the smaller ones of its run. That is quadratic in a degree.
+
+    A program's keys lie side by side, and so do their runs. It reads those once for all its keys.
+    """
+    begin, end = tl.load(runs.offsets + node), tl.load(runs.offsets + node + 1)
+    first, last = tl.min(tl.where(valid, begin, 2**31 - 1)), tl.max(tl.where(valid, end, 0))
+    smaller = tl.full((ORDERED_AT_ONCE, ORDERED_AT_ONCE), 0, tl.int32)
+    while first < last:
+        slot = first + tl.arange(0, ORDERED_AT_ONCE)[None, :]
+        other = tl.load(runs.unordered + slot, mask=slot < last, other=0)
+        in_run = (slot >= begin[:, None]) & (slot < end[:, None])
+        smaller += (in_run & (other < key[:, None])).to(tl.int32)
+        first += ORDERED_AT_ONCE
     return begin + tl.sum(smaller, 1)
 
 
