@@ -81,6 +81,8 @@ class _Trainer:
     def entry(self, error: float | None) -> Entry:
         self.time()  # Adam allocates its state, and a kept graph is converted
         self.next_batch()
+        if self.edge_attr is not None:  # frees what the layers made of it, before the count starts
+            self.edge_attr = self.edge_attr.clone()
         peak = _instruments.peak_bytes(lambda: self.backward(self.forward()), self.device)
         return Entry(self.time, peak, error)
 
