@@ -121,7 +121,7 @@ def test_the_hidden_cells_hold_for_a_renewed_recording(number, monkeypatch):
     sources = sources_of(cells_of(number))
     provide_for(number, monkeypatch)
     renew_recordings(monkeypatch)
-    monkeypatch.setattr(course, "hardware", lambda: ("cpu", "auto"))
+    monkeypatch.setattr(course, "hardware", lambda **_: ("cpu", "auto"))
     monkeypatch.setattr(torch, "set_printoptions", lambda **_: None)
     readers, used, names = readers_of_recordings(sources), dependencies(sources), {}
     try:

@@ -124,6 +124,16 @@ def test_runs_solved_on_a_gpu(number, tmp_path, monkeypatch):
     assert "(emulated)" not in printed
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("number", [9, 11, 12, 13])
+def test_runs_solved_on_a_gpu_without_cudnn(number, tmp_path, monkeypatch):
+    Target("triton", "cuda").require()
+    provide_for(number, monkeypatch)
+    monkeypatch.setenv("GATLAB_CUDNN", str(tmp_path))
+    notebook = execute(nbformat.read(LESSONS[number], 4), tmp_path, LESSONS[number].name)
+    assert "with gatlab's Triton kernels" in assert_complete(notebook, number, "passed")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "lack", "cure"),

@@ -15,18 +15,26 @@ from gatlab.backends.internal import interpreter_is_asked_for
 from gatlab.course.cpp._needs import lack_of_tools
 
 
-def hardware() -> tuple[str, str]:
+def hardware(*, any_gpu: bool = False) -> tuple[str, str]:
     """Says where a lesson runs, and returns that as ``(device, backend)``.
 
     That is ``("cuda", "cudnn")`` where cuDNN is usable, and ``("cpu", "auto")`` elsewhere.
+
+    Args:
+        any_gpu: Whether a GPU without cuDNN, such as Colab's T4, gives ``("cuda", "auto")`` if
+            Triton runs there. For a small example, compiling its kernels is not worth the wait.
 
     Example:
         >>> device, backend = gatlab.course.hardware()  # doctest: +ELLIPSIS
         Running on ...
     """
-    if backend_status()["cudnn"].usable:
+    status = backend_status()
+    if status["cudnn"].usable:
         print(f"Running on {torch.cuda.get_device_name()}, with cuDNN live.")
         return "cuda", "cudnn"
+    if any_gpu and status["triton"].usable and not interpreter_is_asked_for():
+        print(f"Running on {torch.cuda.get_device_name()}, with gatlab's Triton kernels.")
+        return "cuda", "auto"
     print("Running on the CPU." + " For cuDNN, see `gatlab doctor`." * torch.cuda.is_available())
     return "cpu", "auto"
 
