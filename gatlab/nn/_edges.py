@@ -106,10 +106,9 @@ def _convert(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str)
     if tensor.layout == torch.strided:
         counts, edge_index = _counts_of_edge_list(caller, tensor, size), as_edge_index(tensor)
         kernels = layer_kernels(edge_index.device.type, edge_index.get_device(), backend)
-        convert = kernels.convert_by_counting if kernels else convert_in_one_call
-        found = convert(edge_index, *counts, loops) or convert_by_sorting(
-            edge_index, *counts, loops
-        )
+        quickly = kernels.convert_by_counting if kernels else convert_in_one_call
+        found = quickly(edge_index, *counts, loops)
+        found = found or convert_by_sorting(edge_index, *counts, loops)
     else:
         edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
         found = convert_by_sorting(edge_index, *counts, loops, sort_again=True)

@@ -4,6 +4,8 @@ Projected, the edges' rows are a layer's largest tensors. From a few features, c
 it is needed is faster than storing it.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -22,10 +24,9 @@ def allocate_signs(layer: Layer, options: AttentionOptions) -> Tensor | None:
     """A bit for each edge and feature, if the backward pass has a use for them."""
     if options.score is not GAT_V2 or not options.needs_grad:
         return None
-    head_bytes = -(-layer.edge_weight.shape[0] // options.num_heads // 8)
-    return layer.edge.new_empty(
-        layer.edge.shape[0], options.num_heads * head_bytes, dtype=torch.uint8
-    )
+    head_width = layer.edge_weight.shape[0] // options.num_heads
+    row_bytes = options.num_heads * math.ceil(head_width / 8)
+    return layer.edge.new_empty(layer.edge.shape[0], row_bytes, dtype=torch.uint8)
 
 
 def project(layer: Layer) -> Projected:

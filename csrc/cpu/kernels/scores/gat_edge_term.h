@@ -13,7 +13,10 @@ class GatEdgeTerm {
  public:
   GatEdgeTerm(const Context& context, const float* w_edge) : c(context), w_edge_(w_edge) {
     c.projector.for_features([&](int feature, const float* weight) {
-      c.edge_shape.dots(product_ + feature * step_, 1, w_edge_, &weight);
+      float* const row = product_ + feature * step_;
+      c.edge_shape.dots(row, 1, w_edge_, &weight);
+      // The spare lanes might hold subnormal numbers, which some processors multiply very slowly.
+      fill_zero(row + c.heads, step_ - c.heads);
     });
     fill_zero(grad_product_, c.projector.width() * step_);
   }

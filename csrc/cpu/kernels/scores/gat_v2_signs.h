@@ -1,6 +1,5 @@
 /// \file
-/// \brief GATv2 for projected edges, with gradients from a bit per feature: see
-/// EdgeProjection::signs.
+/// \brief GATv2 for projected edges, with its gradients from EdgeProjection::signs.
 ///
 /// With two slopes, `act(z) = slope * z`, and the slope depends on the sign of `z` alone. With
 /// `t = grad_logit * slope`, each of `x_j`, `x_i` and `e` gets `w * t`, and `w` gets
