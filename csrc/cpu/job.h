@@ -15,8 +15,8 @@ using Index = std::int64_t;
 
 /// The floats in one vector. In the kernels' rows of sums, each head has a multiple of it.
 constexpr int kLanes = 8;
-/// A task gets about this many edges, and a node with more is a hub. It must not depend on the
-/// number of threads, since it fixes the order of the sums.
+/// A task gets up to about this many edges, and a node with more is a hub. It must not depend on
+/// the number of threads, since it fixes the order of the sums.
 constexpr Index kTaskEdges = 1024;
 /// The most parts that a score's weight vector has: for sources, destinations and edges.
 constexpr int kWeightParts = 3;
