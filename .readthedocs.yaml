@@ -9,7 +9,7 @@ build:
     - doxygen
   jobs:
     pre_install: # the usual build of torch is larger than a build here may be
-      - python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
+      - python -m pip install "torch<2.16" --index-url https://download.pytorch.org/whl/cpu
 
 python:
   install:
