@@ -67,7 +67,7 @@ struct Runs {
 /// \param[out] old_ids `[num_given]`: the place in the list of each edge that stays.
 /// \param[out] destinations `[num_given]`: the destination of each edge that stays.
 /// \returns The number of edges with the new self-loops; -1 if an id is out of range.
-/// \python \py{nn.GATConv} and the other layers, to convert an `edge_index` on a CPU
+/// \python \py{nn.GATConv} and the other layers, to make a \py{CscGraph} on a CPU
 /// \lessons \lesson{01_graphs_as_arrays}
 std::int32_t group_edges(const EdgeList& edges, const Runs& by_destination, const Runs& by_source,
                          std::int64_t* old_ids, std::int64_t* destinations);
