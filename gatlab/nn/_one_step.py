@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gatlab._tensors import is_plain
 from gatlab._torch_private import is_watched, members_of
-from gatlab.backends.internal import Layer
+from gatlab.backends.internal import Layer, are_dense
 from gatlab.graph import CscGraph
 from gatlab.graph.internal import topology_of
 from gatlab.nn._linear import is_bare
@@ -57,6 +57,8 @@ def in_one_step(layer: Any, graph: CscGraph, x: Tensor, edge: Tensor | None) -> 
             needs_grad = needs_grad or tensor.requires_grad
     needs_grad = needs_grad and torch.is_grad_enabled()
     if needs_grad and not _needs_its_inputs(tensors):
+        return None
+    if not (small or are_dense(tensors.flat())):  # or the kernels cannot project the edges
         return None
     activation = ("leaky_relu", slope, False) if layer._vectors else ("linear", 0.0, True)
     options = AttentionOptions(

@@ -44,6 +44,15 @@ def test_gat_keeps_no_projected_row_per_edge():
     assert 0 < max(sizes) < 1000 * 8
 
 
+def test_nor_if_the_cpu_kernels_cannot_read_its_edge_features():
+    layer, sizes = nn.GATConv(5, 64, heads=2, edge_dim=3, add_self_loops=False), []
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda x: sizes.append(x.numel()), lambda _: None
+    ):
+        layer(torch.randn(10, 5), torch.randint(10, (2, 1000)), torch.randn(3, 1000).T)
+    assert 0 < max(sizes) < 1000 * 8
+
+
 class Doubled(torch.nn.Module):
     def forward(self, weight):
         return 2 * weight
