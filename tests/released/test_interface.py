@@ -1,4 +1,4 @@
-"""A program that was written against a release keeps working."""
+"""A program that was written against the docs of the last release keeps working."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from support import released
 
-RELEASED = json.loads((Path(__file__).parent / "v1/interface.json").read_text())
+RELEASED = json.loads((Path(__file__).parent / "v2/interface.json").read_text())
 
 
 def broken_parameters(old, new):

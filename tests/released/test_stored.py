@@ -11,50 +11,78 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from gatlab import bench, course, precision
+import gatlab
+from gatlab import bench, course, nn, precision
 from gatlab.cli import main
 from support import released
 from support.lessons import execute, provide_for, text_output
 
-V1 = Path(__file__).parent / "v1"
-ANSWERED = [1, 2, 8, 10]
+HERE = Path(__file__).parent
+ANSWERED = {"v1": [1, 2, 8, 10], "v2": [1, 2, 8, 10, 12, 14]}
+MODELS = [(v, name) for v in ANSWERED for name in torch.load(HERE / v / "states.pt")]
 
 
-def assert_same_results(name, model):
-    stored = torch.load(V1 / "results.pt")
+@pytest.fixture(params=ANSWERED)
+def version(request):
+    return request.param
+
+
+def assert_same_results(version, name, model):
+    stored = torch.load(HERE / version / "results.pt")
     assert_close(released.results_of(name, model, stored["inputs"]), stored["results"][name])
 
 
-@pytest.mark.parametrize("name", released.MODELS)
-def test_state_dict(name):
-    model, state = released.MODELS[name]().eval(), torch.load(V1 / "states.pt")[name]
+@pytest.mark.parametrize(("version", "name"), MODELS)
+def test_state_dict(version, name):
+    model, state = released.MODELS[name]().eval(), torch.load(HERE / version / "states.pt")[name]
     model.load_state_dict(state)
     assert_close(dict(model.state_dict()), dict(state), rtol=0, atol=0)
-    assert_same_results(name, model)
+    assert_same_results(version, name, model)
 
 
-@pytest.mark.parametrize("name", released.MODELS)
-def test_pickled_model(name):
-    assert_same_results(name, torch.load(V1 / "models.pt", weights_only=False)[name])
+@pytest.mark.parametrize(("version", "name"), MODELS)
+def test_pickled_model(version, name):
+    model = torch.load(HERE / version / "models.pt", weights_only=False)[name]
+    assert_same_results(version, name, model)
 
 
-def test_pickled_model_that_was_never_called():
-    layer = torch.load(V1 / "models.pt", weights_only=False)["never called"]
+def test_pickled_model_that_was_never_called(version):
+    layer = torch.load(HERE / version / "models.pt", weights_only=False)["never called"]
     assert layer(torch.ones(2, 7), torch.tensor([[0], [1]])).shape == (2, 4)
+
+
+def test_model_that_was_pickled_while_its_attention_was_captured():
+    model = torch.load(HERE / "v2/watched.pt", weights_only=False)
+    assert_same_results("v2", "GATModel", model)
+    assert [path.fused for path in nn.explain_paths(model)] == [True, True]
+
+
+def test_pickled_records():
+    records = pickle.loads((HERE / "v2/records.pickle").read_bytes())
+    model = torch.load(HERE / "v2/models.pt", weights_only=False)["GATModel"]
+    inputs = torch.load(HERE / "v2/results.pt")["inputs"]
+    with nn.capture_attention(model) as captured:
+        model(inputs["x"], inputs["edge_index"])
+    assert_close(*([it.edge_index, it.attention] for it in (records["captured"], captured[0])))
+    assert records["history"] == nn.History([1.0, 0.5], [1.2, 0.9], [0.3, 0.6], 1)
+    assert isinstance(records["path"], nn.LayerPath) and records["path"].backend == "cpu"
+    assert records["choice"] == gatlab.BackendChoice("cpu", "a reason", {"triton": "another"})
+    assert isinstance(records["status"], gatlab.BackendStatus) and records["status"].usable
+    assert isinstance(records["error"], gatlab.BackendError)
 
 
 @pytest.mark.parametrize(
     "load",
     [
-        lambda: torch.load(V1 / "graphs.pt", weights_only=True),
-        lambda: pickle.loads((V1 / "graphs.pickle").read_bytes()),
-        lambda: torch.load(V1 / "datasets.pt", weights_only=False),
+        lambda samples: torch.load(samples / "graphs.pt", weights_only=True),
+        lambda samples: pickle.loads((samples / "graphs.pickle").read_bytes()),
+        lambda samples: torch.load(samples / "datasets.pt", weights_only=False),
     ],
     ids=["saved graphs", "pickled graphs", "data sets"],
 )
 @pytest.mark.filterwarnings("ignore:Sparse")
-def test_graphs_and_data_sets(load):
-    things, expected = load(), torch.load(V1 / "contents.pt")
+def test_graphs_and_data_sets(version, load):
+    things, expected = load(HERE / version), torch.load(HERE / version / "contents.pt")
     assert len(things) >= 2
     for name, thing in things.items():
         contents = released.contents_of(thing)
@@ -64,16 +92,16 @@ def test_graphs_and_data_sets(load):
 @pytest.mark.parametrize(
     ("name", "kind"), [("bench", bench.Report), ("precision", precision.Sweep)]
 )
-def test_recording(name, kind):
-    text = (V1 / f"{name}.json").read_text()
+def test_recording(version, name, kind):
+    text = (HERE / version / f"{name}.json").read_text()
     loaded = kind.from_json(text)
     assert json.loads(loaded.to_json()) == json.loads(text)
     assert loaded.recorded and "GAT" in str(loaded)
 
 
 @pytest.fixture
-def folder(tmp_path):
-    shutil.unpack_archive(V1 / "lessons.zip", tmp_path)
+def folder(version, tmp_path):
+    shutil.unpack_archive(HERE / version / "lessons.zip", tmp_path)
     return tmp_path
 
 
@@ -82,27 +110,28 @@ def lesson_in(folder, number):
     return path
 
 
-def test_lesson_folder_keeps_its_answers(folder, capsys):
-    before = [lesson_in(folder, number).read_bytes() for number in ANSWERED]
+def test_lesson_folder_keeps_its_answers(version, folder, capsys):
+    answered = ANSWERED[version]
+    before = [lesson_in(folder, number).read_bytes() for number in answered]
     assert main(["lab", "--copy-only", str(folder)]) == 0
-    assert [lesson_in(folder, number).read_bytes() for number in ANSWERED] == before
+    assert [lesson_in(folder, number).read_bytes() for number in answered] == before
     provide_for(10, None)
     capsys.readouterr()
     assert main(["check", str(folder)]) == 0
     marks = dict(re.findall(r"^(\d\d)_\w+ +([+x.]+)", capsys.readouterr().out, re.MULTILINE))
-    assert [int(number) for number in marks if set(marks[number]) == {"+"}] == ANSWERED
+    assert [int(number) for number in marks if set(marks[number]) == {"+"}] == answered
 
 
-def test_the_lessons_find_the_code_that_they_quote(folder):
+def test_the_lessons_find_the_code_that_they_quote(version, folder):
     cells = (cell for path in folder.glob("*.ipynb") for cell in nbformat.read(path, 4).cells)
     quotes = [cell.source for cell in cells if cell.source.startswith("course.show_source(")]
-    assert len(quotes) == 8
+    assert len(quotes) == {"v1": 8, "v2": 9}[version]
     for quote in quotes:
         assert len(repr(eval(quote, {"course": course})).splitlines()) > 3, quote
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", ANSWERED)
+@pytest.mark.parametrize(("version", "number"), [(v, n) for v in ANSWERED for n in ANSWERED[v]])
 def test_answered_lesson_runs(folder, number):
     provide_for(number, None)
     printed = text_output(execute(nbformat.read(lesson_in(folder, number), 4), folder).cells)
@@ -110,10 +139,11 @@ def test_answered_lesson_runs(folder, number):
     assert len(verdicts) >= 3 and set(verdicts) == {"passed"}
 
 
-def test_exported_lesson_earns_its_points(tmp_path):
-    shutil.unpack_archive(V1 / "course.zip", tmp_path)
+def test_exported_lesson_earns_its_points(version, tmp_path):
+    shutil.unpack_archive(HERE / version / "course.zip", tmp_path)
     notebook = execute(nbformat.read(lesson_in(tmp_path / "source/lesson08", 8), 4), tmp_path)
-    graded = [cell for cell in notebook.cells if cell.metadata.get("nbgrader", {}).get("grade")]
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    graded = [cell for cell in code if cell.metadata.get("nbgrader", {}).get("grade")]
     assert [[out.output_type for out in cell.outputs] for cell in graded] == [["stream"]] * 3
     # The lesson switches a private function off, to show a wrong result.
     right, wrong = re.findall(r"with(?:out)? dense\(\) +(.*)", text_output(notebook.cells))

@@ -1,7 +1,7 @@
 """Writes what a user of the installed gatlab would store: python write_samples.py FOLDER
 
-`v1` was written this way by commit 254ffa7. A folder is never written again: a release whose
-formats differ gets a new one.
+`v1` was written by commit 254ffa7, and `v2` by commit 5b978f5. A folder is never written again:
+each release gets a new one, and `interface.json` is kept for the latest release only.
 """
 
 import json
@@ -20,8 +20,8 @@ from gatlab.cli import main
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import released
 
-# Lessons 2, 8 and 10 quote gatlab's code, and lesson 8 calls private parts of it.
-ANSWERED = ("01", "02", "08", "10")
+# Lessons 2, 8, 10 and 14 quote gatlab's code, and lesson 8 calls private parts of it.
+ANSWERED = ("01", "02", "08", "10", "12", "14")
 
 
 def write_models(folder):
@@ -38,6 +38,20 @@ def write_models(folder):
     for model in models.values():
         model.zero_grad()
     torch.save(models | {"never called": nn.GATv2Conv(-1, 2, heads=2)}, folder / "models.pt")
+
+    model, given = models["GATModel"], (inputs["x"], inputs["edge_index"])
+    with nn.capture_attention(model) as captured:
+        model(*given)
+        torch.save(model, folder / "watched.pt")  # it has hooks meanwhile
+    records = {
+        "captured": captured[0],
+        "history": nn.History([1.0, 0.5], [1.2, 0.9], [0.3, 0.6], 1),
+        "path": nn.explain_paths(model, *given)[0],
+        "choice": gatlab.BackendChoice("cpu", "a reason", {"triton": "another"}),
+        "status": gatlab.backend_status()["reference"],
+        "error": gatlab.BackendError("a cause"),
+    }
+    (folder / "records.pickle").write_bytes(pickle.dumps(records))
 
 
 def write_data(folder):
@@ -72,7 +86,7 @@ def write_course(folder, scratch):
 
     main(["course", "export", str(scratch / "course")])
     for assignment in (scratch / "course/source").iterdir():
-        if assignment.name != "lesson08":
+        if assignment.name not in ("lesson08", "lesson12"):
             shutil.rmtree(assignment)
     shutil.make_archive(folder / "course", "zip", scratch / "course")
 

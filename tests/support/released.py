@@ -3,8 +3,11 @@
 import argparse
 import dataclasses
 import inspect
+import re
+import types
 
 import torch
+import torch_geometric.nn as pyg
 
 import gatlab
 from gatlab import nn
@@ -20,12 +23,14 @@ MODELS = {
     "GATModel": lambda: nn.GATModel(5, 3, heads=2),
     "GATModel, v2": lambda: nn.GATModel(5, 3, heads=2, v2=True),
     "MeanModel": lambda: nn.MeanModel(5, 3),
+    "TransformerConv": lambda: nn.TransformerConv(5, 4, heads=2, beta=True, edge_dim=3),
+    "accelerated": lambda: nn.accelerate(pyg.models.GAT(5, 4, 2, heads=2)),
 }
 
 
 def results_of(name, model, inputs):
     """The output, and the gradient of each parameter."""
-    edge_attr = [inputs["edge_attr"]] if name in ("GATConv", "GATv2Conv") else []
+    edge_attr = [inputs["edge_attr"]] if name in ("GATConv", "GATv2Conv", "TransformerConv") else []
     output = model(inputs["x"], inputs["edge_index"], *edge_attr)
     output.square().sum().backward()
     return {"output": output.detach()} | {n: p.grad for n, p in model.named_parameters()}
@@ -45,23 +50,30 @@ def parameters_of(thing):
     """Each as "name kind default", or None for what cannot be called."""
     if not callable(thing) or (inspect.isclass(thing) and issubclass(thing, Exception)):
         return None
-    return [
+    described = (
         f"{p.name} {p.kind.name} {'required' if p.default is p.empty else repr(p.default)}"
         for p in inspect.signature(thing).parameters.values()
-    ]
+    )
+    return [re.sub(" at 0x[0-9a-f]+", "", text) for text in described]
+
+
+def documented_members(owner):
+    """As the API pages show them: those with a docstring, and the fields of a record."""
+    kinds = (types.FunctionType, property, classmethod, staticmethod)
+    own = [name for name, it in vars(owner).items() if isinstance(it, kinds) and it.__doc__]
+    attributes = (inspect.getdoc(owner) or "").partition("Attributes:\n")[2].partition("\n\n")[0]
+    listed = re.findall(r"^    (\w+):", attributes, re.MULTILINE)
+    names = [*own, *listed, *getattr(owner, "_fields", ())]
+    return [name for name in names if not name.startswith("_")]
 
 
 def python_interface():
-    """Every public name, with the members that gatlab's classes, or its layers' parents, define."""
+    """Every name that the docs show."""
     found = {}
     for name, thing in PUBLIC.items():
         found[name] = parameters_of(thing)
-        for owner in thing.__mro__ if inspect.isclass(thing) else ():
-            if owner.__module__.startswith(("gatlab", "torch_geometric.nn.conv.gat")):
-                fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
-                for member in [*vars(owner), *(field.name for field in fields)]:
-                    if not member.startswith("_"):
-                        found[f"{name}.{member}"] = parameters_of(getattr(thing, member, None))
+        for member in documented_members(thing) if inspect.isclass(thing) else ():
+            found[f"{name}.{member}"] = parameters_of(getattr(thing, member, None))
     return found
 
 
