@@ -188,32 +188,13 @@ class TransposedView:
     def __init__(self, offsets: Buffer, positions: Buffer, destinations: Buffer) -> None: ...
 
 class CpuDropout:
-    def __init__(self, probability: float, seed: int) -> None: ...
+    def __init__(self, threshold: int, scale: float, seed: int) -> None: ...
 
 class CpuEdgeProjection:
-    def __init__(self, weight: Buffer, width: int, gradient: Buffer, signs: Buffer) -> None: ...
+    MAX_FEATURES: ClassVar[int]
+    MIN_HEAD_WIDTH: ClassVar[int]
+    def __init__(self, weight: Buffer, width: int, gradient: Buffer) -> None: ...
 
-class CpuEdgeList:
-    def __init__(
-        self,
-        index_type: IndexType,
-        ends: Buffer,
-        num_given: int,
-        num_src_nodes: int,
-        num_dst_nodes: int,
-        num_loops: int,
-    ) -> None: ...
-
-class CpuRuns:
-    def __init__(self, offsets: Buffer, neighbours: Buffer, places: Buffer) -> None: ...
-
-def cpu_group_edges(
-    edges: CpuEdgeList,
-    by_destination: CpuRuns,
-    by_source: CpuRuns,
-    old_ids: Buffer,
-    destinations: Buffer,
-) -> int: ...
 def cpu_group_by_node(
     index_type: IndexType,
     nodes: Buffer,

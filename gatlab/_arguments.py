@@ -6,7 +6,8 @@ from typing import Any
 
 def as_count(caller: str, what: str, value: Any, least: int = 0) -> int:
     try:
-        count = operator.index(value)
+        # `index` would make `torch.compile` fix a size that is meant to change.
+        count = value if type(value) is int else operator.index(value)
     except TypeError:
         raise TypeError(f"{caller}: {what} must be an integer, got {value!r}") from None
     if count < least:

@@ -5,6 +5,7 @@ most subclasses, meta and fake tensors, and the zeros that autograd sends withou
 """
 
 import functools
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
@@ -12,7 +13,12 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from gatlab._torch_private import active_transforms, call_outside_transforms, in_forward_mode
+from gatlab._torch_private import (
+    active_transforms,
+    call_outside_transforms,
+    in_forward_mode,
+    is_traced,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,38 +56,46 @@ def _bytes_reached(tensor: Tensor) -> int:
     return (int(last) + 1) * tensor.itemsize
 
 
-def addresses_of(tensors: Iterable[Tensor | None]) -> list[int] | None:
-    """A quick way to see that ordinary tensors have been neither freed nor replaced since."""
+def is_transformed(tensors: Iterable[Tensor | None]) -> bool:
+    """Whether ``torch.func`` or forward-mode autograd takes a derivative through these tensors."""
+    transforms, forward_mode = active_transforms(), in_forward_mode()
+    differentiates = "Grad" in transforms or "Jvp" in transforms
+    # With two transforms, a tensor shows only the inner one. So assume a derivative.
+    if torch.compiler.is_compiling() or (differentiates and len(transforms) > 1):
+        return differentiates or forward_mode
+    for tensor in (tensor for tensor in tensors if tensor is not None):
+        if differentiates and tensor.requires_grad:
+            return True
+        if forward_mode and _may_have_tangent(tensor):
+            return True
+    return False
+
+
+def _may_have_tangent(tensor: Tensor) -> bool:
     try:
-        return [tensor.data_ptr() for tensor in tensors if type(tensor) in _PLAIN_TYPES]  # type: ignore[union-attr]
-    except RuntimeError:  # a wrapper has no storage
-        return None
+        return forward_ad.unpack_dual(tensor).tangent is not None
+    except RuntimeError:  # `vmap` hides it
+        return True
 
 
 def hides_values(indices: Tensor) -> bool:
     """Whether index arrays have no values that one graph could be built from."""
     if torch.compiler.is_dynamo_compiling() or indices.layout != torch.strided:
         return False
-    inner = torch.func.debug_unwrap(indices)
-    return inner.ndim != indices.ndim or inner.is_meta
+    return indices.is_meta or ("Vmap" in active_transforms() and _unwrapped(indices) is None)
 
 
-def is_transformed(tensors: Iterable[Tensor | None]) -> bool:
-    """Whether ``torch.func`` or forward-mode autograd takes a derivative through these tensors."""
-    transforms = active_transforms()
-    differentiates = "Grad" in transforms or "Jvp" in transforms
-    if torch.compiler.is_compiling():
-        return differentiates or in_forward_mode()
-    if differentiates and len(transforms) > 1:  # a tensor shows only its innermost transform
-        return True
-    for tensor in (tensor for tensor in tensors if tensor is not None):
-        if differentiates and tensor.requires_grad:
-            return True
-        if in_forward_mode():
-            dual = tensor if differentiates else torch.func.debug_unwrap(tensor)
-            if forward_ad.unpack_dual(dual).tangent is not None:
-                return True
-    return False
+def is_recorded(tensor: Tensor) -> bool:
+    """Whether the work on a tensor is being recorded, to run again later on other values.
+
+    ``torch.compile``, tracers and CUDA graphs do that. No value may then be read on the host.
+    """
+    return is_traced() or is_captured(tensor)
+
+
+def is_captured(tensor: Tensor) -> bool:
+    """Whether a CUDA graph is recording the work on a tensor."""
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
 def outside_transforms(function: Callable[P, T]) -> Callable[P, T]:
@@ -89,22 +103,41 @@ def outside_transforms(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
-        if not active_transforms():
+        if not active_transforms() or is_traced():
             return function(*args, **kwargs)
-        named = {name: _unwrapped(value) for name, value in kwargs.items()}
-        return call_outside_transforms(functools.partial(function, *map(_unwrapped, args), **named))
+        named = {name: _plain_argument(value) for name, value in kwargs.items()}
+        call = functools.partial(function, *map(_plain_argument, args), **named)
+        return call_outside_transforms(call)
 
     return wrapper
 
 
-def _unwrapped(value: Any) -> Any:
-    if not isinstance(value, Tensor) or torch.func.debug_unwrap(value) is value:
+def _plain_argument(value: Any) -> Any:
+    if not isinstance(value, Tensor) or value.layout != torch.strided:
         return value
-    # Indices have no derivative, so nothing is lost. `clone` applies any pending edit.
-    inner = torch.func.debug_unwrap(value.clone())
-    if inner.ndim != value.ndim:
+    if (inner := _unwrapped(value.detach() if value.is_floating_point() else value)) is None:
         raise ValueError(
             "gatlab: torch.vmap cannot map over a graph's edges. Pass them with in_dims=None, or "
             "join the graphs into one."
         )
     return inner
+
+
+def _unwrapped(indices: Tensor) -> Tensor | None:
+    """The ordinary tensor in the wrappers of ``torch.func``. None if ``vmap`` maps over it."""
+    _received.tensor = None
+    _receive(indices)
+    return vars(_received).pop("tensor")
+
+
+# PyTorch takes the wrappers off before it calls a custom op, and would put them on its result
+# again. So this op returns nothing, and leaves its argument in a variable of the calling thread.
+_received = threading.local()
+
+
+@torch.library.custom_op("gatlab::receive", mutates_args=())
+def _receive(tensor: Tensor) -> None:
+    _received.tensor = tensor
+
+
+_receive.register_vmap(lambda info, in_dims, tensor: (None, None))

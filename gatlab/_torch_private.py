@@ -1,6 +1,6 @@
 """Every use of a private part of PyTorch, each with a public route for a release that lacks it.
 
-The private routes are faster, or tell what no public function does.
+A private part is used only where no public function does the same.
 """
 
 import sys
@@ -41,13 +41,7 @@ def constant_for_compiler(function: F) -> F:
     return function
 
 
-# GPUs. The public functions take microseconds, as long as a small graph's kernels.
-
-current_gpu: Callable[[], int] = _find("_C._cuda_getDevice", torch.cuda.current_device)
-set_gpu: Callable[[int], None] = _find("_C._cuda_setDevice", torch.cuda.set_device)
-current_stream_handle: Callable[[int], int] = _find(
-    "_C._cuda_getCurrentRawStream", lambda gpu: torch.cuda.current_stream(gpu).cuda_stream
-)
+# GPUs.
 
 
 def compiler_warms_up_cuda_graph(gpu: int) -> bool:
@@ -64,11 +58,19 @@ def compiler_warms_up_cuda_graph(gpu: int) -> bool:
         return _maybe()
 
 
+def _assert_by_indexing(condition: Tensor, message: str) -> None:
+    """An index out of range trips a device assertion too, but with another message."""
+    condition.new_empty(1).index_select(0, condition.logical_not().long())
+
+
+# Stops the GPU, with a message, if a boolean is false. The host does not wait for the answer.
+assert_on_device: Callable[[Tensor, str], None] = _find("_assert_async", _assert_by_indexing)
+
+
 # What watches or transforms a program.
 
 _in_dispatch_mode = _find("utils._python_dispatch.is_in_torch_dispatch_mode", _maybe)
 _in_transform = _find("_C._are_functorch_transforms_active", _maybe)
-_in_jit_trace = _find("_C._is_tracing", torch.jit.is_tracing)
 _transform_stack = _find("_C._functorch.get_interpreter_stack", None)
 _transforms_disabled = _find("_C._DisableFuncTorch", None)
 
@@ -79,7 +81,7 @@ def is_watched() -> bool:
         torch.compiler.is_dynamo_compiling()
         or _in_dispatch_mode()
         or _in_transform()
-        or _in_jit_trace()
+        or torch.jit.is_tracing()
         or getattr(forward_ad, "_current_level", 0) >= 0
     )
 
@@ -100,8 +102,11 @@ def active_transforms() -> tuple[str, ...]:
     """The enclosing ``torch.func`` transforms: "Grad", "Jvp", "Vmap" or "Functionalize" each."""
     if _transform_stack is not None:
         return tuple(level.key().name for level in _transform_stack() or ())
-    new = torch.empty(0)  # the transforms that differentiate wrap every new tensor
-    return () if torch.func.debug_unwrap(new) is new else ("Grad", "Jvp")
+    try:
+        torch.empty(0).untyped_storage()
+    except RuntimeError:  # the transforms that differentiate wrap every new tensor
+        return "Grad", "Jvp"
+    return ()
 
 
 def call_outside_transforms(function: Callable[[], T]) -> T:
@@ -120,24 +125,6 @@ def call_in_other_thread(function: Callable[[], T]) -> T:
         return other_thread.submit(function).result()
 
 
-# Autograd.
-
-
-def direct_apply(function: type[torch.autograd.Function]) -> Callable[..., Any]:
-    """``function.apply`` less its Python wrapper, which only serves ``torch.func``."""
-    return getattr(super(torch.autograd.Function, function), "apply", function.apply)
-
-
-def version_of(tensor: Tensor) -> object:
-    """What stays equal until the tensor is edited in place. Without a counter, nothing does."""
-    return getattr(tensor, "_version", object())
-
-
-def stored_indices(tensor: Tensor) -> Tensor:
-    """The indices of a sparse COO tensor. The public route first has to merge duplicates."""
-    return tensor._indices() if hasattr(tensor, "_indices") else tensor.coalesce().indices()
-
-
 # Modules.
 
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
@@ -151,9 +138,3 @@ def has_hooks(module: torch.nn.Module) -> bool:
         if getattr(module, own, True) or getattr(_MODULES, for_all, True):
             return True
     return False
-
-
-def members_of(module: torch.nn.Module) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its own modules and parameters by name. As attributes, each takes a slow detour."""
-    own = vars(module)
-    return own.get("_modules", {}), own.get("_parameters", {})

@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-import gatlab
+from gatlab.graph import convert
 from support.interpreter import swap_once_per_launch
 
 pytest_plugins = ["support.browser"]
@@ -64,9 +64,9 @@ def _seed():
 
 @pytest.fixture
 def conversions(monkeypatch):
-    """A list that grows by one for every graph that is built."""
-    calls, adopt = [], gatlab.CscGraph._adopt
-    monkeypatch.setattr(gatlab.CscGraph, "_adopt", lambda *given: calls.append(1) or adopt(*given))
+    """A list that grows by one for every edge_index that is converted."""
+    calls, real = [], convert._convert
+    monkeypatch.setattr(convert, "_convert", lambda *given: calls.append(1) or real(*given))
     return calls
 
 

@@ -40,7 +40,7 @@ gatlab.mha_gat_v2(gatlab.CscGraph.from_edge_index([[0], [1]]), x, x[0]).sum().ba
 heavy = {"matplotlib", "IPython", "triton", "networkx", "scipy", "torch._dynamo"}
 heavy |= {"pandas", "torch_geometric", "charset_normalizer"}
 print(sorted(heavy & set(sys.modules)))
-print(gatlab.backends.cudnn._discovery.find_cudnn.cache_info().misses)
+print(gatlab.backends.cudnn.discovery.find_cudnn.cache_info().misses)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["[]", "0"]
 
@@ -53,8 +53,8 @@ def test_imports_follow_the_layers():
                 assert node.module.split(".")[1] not in LAYERS[layer + 1 :], file
 
 
-def test_packages_import_only_each_others_interfaces():
-    """That is the public names and a module `internal`, never a module of the inside."""
+def test_packages_import_nothing_private_of_each_other():
+    """That is no module and no name that starts with an underscore."""
     for file in PACKAGE.glob("*/**/*.py"):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
@@ -62,21 +62,19 @@ def test_packages_import_only_each_others_interfaces():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("gatlab."):
                 _, package, *below = node.module.split(".")
                 if package in LAYERS and package != file.relative_to(PACKAGE).parts[0]:
-                    assert below[-1:] in ([], ["internal"]), f"{file}: {node.module}"
+                    assert not any(part.startswith("_") for part in below), f"{file}: {node.module}"
                     assert not any(alias.name.startswith("_") for alias in node.names), file
 
 
-def test_private_parts_of_torch_and_triton_are_used_in_one_module_each():
+def test_private_parts_of_torch_and_triton_are_used_in_few_modules():
     private = (
         r"torch\.([\w.]+\.)?_[a-zC]|\._(version|indices|values)\b|handle\.data|packed_metadata"
     )
     files = (file for file in PACKAGE.rglob("*.py") if re.search(private, file.read_text("utf-8")))
-    # `_source.py` only names a line that an earlier lesson quotes.
-    assert {file.name for file in files} == {
-        "_torch_private.py",
-        "_triton_private.py",
-        "_source.py",
-    }
+    # `_migrations.py` only names a line that an earlier lesson quotes.
+    expected = {"_torch_private.py", "launch.py", "interpreting.py", "_migrations.py"}
+    assert {file.name for file in files} == expected
+    assert not any("debug_unwrap" in file.read_text("utf-8") for file in PACKAGE.rglob("*.py"))
 
 
 def test_a_checkout_without_the_compiled_module_says_what_to_do(tmp_path):

@@ -1,5 +1,6 @@
 """Each private part of torch and Triton that gatlab uses: that it is there, and the way without."""
 
+import os
 import subprocess
 import sys
 import types
@@ -12,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import gatlab
 from gatlab import _torch_private as private
-from gatlab.backends.internal import CannotWatchError, interpret
+from gatlab.backends.triton.interpreting import CannotWatchError, interpret, interpreted_maximum
 from support.answers import notebook_with
 from support.problems import OPS, weights_for
 
@@ -21,7 +22,7 @@ import importlib.util, sys, types, pytest, torch, torch._dynamo
 # A copy of torch in which nothing private can be found, while gatlab's one module looks.
 class Public(types.ModuleType):
     def __getattr__(self, name):
-        if name in ("_C", "utils"):
+        if name in ("_C", "_assert_async", "utils"):
             raise AttributeError(name)
         return getattr(torch, name)
 spec = importlib.util.spec_from_file_location("gatlab._torch_private", sys.argv[1])
@@ -29,7 +30,7 @@ sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
 sys.modules["torch"] = Public("torch")
 spec.loader.exec_module(module)
 sys.modules["torch"] = torch
-assert module._transform_stack is None and module.current_gpu is torch.cuda.current_device
+assert module._transform_stack is None and module.assert_on_device is module._assert_by_indexing
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[2:]]))
 """
 
@@ -84,35 +85,12 @@ def test_the_compiler_obeys_the_mark_of_a_constant(monkeypatch):
     assert compiled(torch.zeros(1)).item() == read_a_file()
 
 
-def test_direct_apply_is_differentiable():
-    class Double(torch.autograd.Function):
-        forward = backward = staticmethod(lambda ctx, x: 2 * x)
-
-    x = torch.ones(1, requires_grad=True)
-    assert isinstance(private.direct_apply(Double), types.BuiltinMethodType)
-    assert torch.autograd.grad(private.direct_apply(Double)(x), x)[0].item() == 2
-
-
-def test_a_version_shows_an_edit():
-    x = torch.ones(2)
-    before = private.version_of(x)
-    assert private.version_of(x) == before != private.version_of(x.add_(1))
-    without_counter = types.SimpleNamespace()
-    assert private.version_of(without_counter) != private.version_of(without_counter)
-
-
-def test_stored_indices():
-    matrix = torch.sparse_coo_tensor([[1, 0], [0, 1]], [1.0, 2.0], check_invariants=True)
-    assert private.stored_indices(matrix).tolist() == [[1, 0], [0, 1]]
-    public = types.SimpleNamespace(coalesce=matrix.coalesce)
-    assert private.stored_indices(public).tolist() == [[0, 1], [1, 0]]
-
-
-def test_a_modules_members():
-    module = torch.nn.Sequential(inner := torch.nn.Linear(1, 1, bias=False))
-    assert private.members_of(module) == ({"0": inner}, {})
-    assert private.members_of(inner) == ({}, {"weight": inner.weight, "bias": None})
-    assert private.members_of(types.SimpleNamespace()) == ({}, {})
+@pytest.mark.parametrize("route", [private.assert_on_device, private._assert_by_indexing])
+def test_an_assertion_on_a_tensor(route):
+    assert private.assert_on_device is not private._assert_by_indexing
+    route(torch.tensor(True), "a message")
+    with pytest.raises((RuntimeError, IndexError), match=r"a message|index out of range"):
+        route(torch.tensor(False), "a message")
 
 
 def test_an_unknown_compiler_may_be_warming_up(monkeypatch):
@@ -135,15 +113,6 @@ def test_no_compiler_warms_up_in_a_new_thread(monkeypatch):
     assert not private.compiler_warms_up_cuda_graph(0)
 
 
-@pytest.mark.gpu
-def test_the_current_gpu_and_stream():
-    assert private.current_gpu is not torch.cuda.current_device
-    assert private.set_gpu is not torch.cuda.set_device
-    private.set_gpu(0)
-    with torch.cuda.stream(stream := torch.cuda.Stream()):
-        assert (private.current_gpu(), private.current_stream_handle(0)) == (0, stream.cuda_stream)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("target", ["cpu-cpu", pytest.param("triton-cuda", marks=pytest.mark.gpu)])
 def test_the_public_routes_give_the_same_results(target):
@@ -157,8 +126,10 @@ def test_the_public_routes_give_the_same_results(target):
 
 
 def test_a_kernel_that_triton_starts_differently_takes_the_public_route(monkeypatch):
-    triton = pytest.importorskip("gatlab.backends.triton._triton_private")
-    monkeypatch.setattr(triton, "current_stream_handle", lambda gpu: 7)
+    triton = pytest.importorskip("gatlab.backends.triton.launch")
+    driver = types.SimpleNamespace(active=types.SimpleNamespace(get_current_stream=lambda gpu: 7))
+    monkeypatch.setattr(triton.triton.runtime, "driver", driver)
+    monkeypatch.setattr(triton, "_SEVERAL_GPUS", False)
     started = []
     kernel = types.SimpleNamespace(function="f", packed_metadata="m")
     assert triton.handles_of(kernel) is None
@@ -169,12 +140,10 @@ def test_a_kernel_that_triton_starts_differently_takes_the_public_route(monkeypa
     assert started == [(1, 2, 3, 7, "f", "m", None, None, None, "x")]
 
 
-def test_the_interpreters_maximum(monkeypatch):
-    triton = pytest.importorskip("gatlab.backends.triton._triton_private")
+def test_the_interpreters_maximum():
     tile = types.SimpleNamespace(handle=types.SimpleNamespace(data=torch.tensor([3, 8]).numpy()))
-    assert triton.interpreted_maximum(tile) == 8
-    monkeypatch.setattr(triton, "tl", types.SimpleNamespace(max=max))
-    assert triton.interpreted_maximum([3, 9]) == 9
+    assert interpreted_maximum(tile) == 8
+    assert interpreted_maximum(torch.tensor([3, 9])) == 9
 
 
 @pytest.fixture
@@ -254,7 +223,13 @@ def test_a_warm_forward_pass_makes_few_python_calls(score, device):
     x, calls = torch.randn(50, 16, device=device, requires_grad=True), []
     arguments = (graph, x, x, x) if score == "simple" else (graph, x, weights_for(score, x))
     OPS[score](*arguments), OPS[score](*arguments)
-    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    of_torch = str(Path(torch.__file__).parent) + os.sep
+
+    def note(frame, event, _):
+        if event == "call" and not frame.f_code.co_filename.startswith(of_torch):
+            calls.append(frame.f_code.co_name)
+
+    sys.setprofile(note)
     try:
         OPS[score](*arguments)
     finally:

@@ -21,17 +21,17 @@ constexpr Index kTaskEdges = 1024;
 /// The most parts that a score's weight vector has: for sources, destinations and edges.
 constexpr int kWeightParts = 3;
 
-/// One thread's unit of work: a run of whole nodes, or one piece of a hub's edges.
+/// One thread's unit of work: a run of whole nodes, or one chunk of a hub's edges.
 struct Task {
   Index first_node, end_node;
   Index first_edge, end_edge;
-  Index piece;        ///< Its row in Job::pieces, or -1 for whole nodes.
-  Index first_piece;  ///< The row of the same hub's first piece.
+  Index chunk;        ///< Its row in Job::chunks, or -1 for whole nodes.
+  Index first_chunk;  ///< The row of the same hub's first chunk.
 };
 
 /// A node whose edges are spread over several tasks.
 struct Hub {
-  Index node, first_piece, end_piece;
+  Index node, first_chunk, end_chunk;
 };
 
 /// What a score asks of the driver.
@@ -60,14 +60,14 @@ struct Job {
       state_size;  ///< A node's partial result: one or two rows of sums, and two numbers per head.
   Index weight_size;  ///< The weights as a row of sums, and last the edges' projection.
 
-  float* pieces;        ///< `[pieces, state_size]`: the hubs' partial results.
-  float* piece_deltas;  ///< `[pieces, H]`: see `begin_hub_backward`.
+  float* chunks;        ///< `[chunks, state_size]`: the hubs' partial results.
+  float* chunk_deltas;  ///< `[chunks, H]`: see `begin_hub_backward`.
   /// `[nodes, H]` and a spare vector: what Kernels::prepare_nodes computes.
   float *source_terms, *destination_terms;
-  /// `[num_edges, 2, H]` and a spare vector: what the first backward walk leaves the second.
+  /// `[num_edges, 2, H]` and a spare vector: what the first backward pass leaves the second.
   float* edge_terms;
   /// `[num_dst_nodes, D]`, if the destinations are the first sources: their gradient as queries,
-  /// which the second backward walk adds to their gradient as keys.
+  /// which the second backward pass adds to their gradient as keys.
   float* query_gradient;
 };
 
@@ -84,13 +84,13 @@ struct Kernels {
   /// Null unless a part of the score depends on one node alone.
   void (*prepare_nodes)(const Job& job, Index first_node, Index end_node, float* scratch);
   OnTask forward;
-  OnHub join_forward;
+  OnHub merge_forward;
   OnTask write_attention;
   OnTask begin_hub_backward;
   Backward destination_backward;
-  OnHub join_destination;
+  OnHub merge_destination;
   Backward source_backward;
-  OnHub join_source;
+  OnHub merge_source;
   void (*store_weight_gradient)(const Job& job, float* sums, float* scratch);
 };
 

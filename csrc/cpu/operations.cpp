@@ -31,15 +31,13 @@ Job describe(const Kernels& kernels, const GraphView& graph, const AttentionOpti
     throw std::invalid_argument(
         "cpu attention: expected num_heads to divide node_dim and edge_dim");
   }
-  if (!(dropout.probability >= 0 && dropout.probability <= 1)) {
-    throw std::invalid_argument("cpu attention: expected a dropout probability from 0 to 1");
-  }
+  static_assert(EdgeProjection::kMinHeadWidth == kLanes);
   if (edge_projection.weight != nullptr &&
       (inputs.edge == nullptr || inputs.dtype != DataType::kFloat32 || edge_projection.width < 1 ||
-       edge_projection.width > EdgeProjection::kMostFeatures || inputs.edge_dim / heads < kLanes)) {
+       edge_projection.width > EdgeProjection::kMaxFeatures || inputs.edge_dim / heads < kLanes)) {
     throw std::invalid_argument(
-        "cpu attention: a projection needs 1 to 8 fp32 edge features, and heads of width 8 or "
-        "more");
+        "cpu attention: a projection needs 1 to kMaxFeatures fp32 edge features, and heads of "
+        "width kMinHeadWidth or more");
   }
   Job job{};
   job.needs = kernels.needs(inputs, heads);
@@ -127,7 +125,7 @@ void attention_forward(Variant variant, const Resources& resources, const GraphV
   const Index output_width = inputs.node_dim / (options.concat_heads ? 1 : options.num_heads);
   prefer_huge_pages(output, graph.num_dst_nodes * output_width * bytes_of(inputs.dtype));
   prefer_huge_pages(saved.scores, graph.num_edges * options.num_heads * sizeof(float));
-  if (plan.num_pieces > 0) job.pieces = resources.allocate(plan.num_pieces * job.state_size);
+  if (plan.num_chunks > 0) job.chunks = resources.allocate(plan.num_chunks * job.state_size);
   const Team team(resources, kernels, job);
 
   if (kernels.prepare_nodes != nullptr) {
@@ -140,7 +138,7 @@ void attention_forward(Variant variant, const Resources& resources, const GraphV
     });
   }
   team.run(plan.tasks, kernels.forward);
-  team.run(plan.hubs, kernels.join_forward);
+  team.run(plan.hubs, kernels.merge_forward);
   if (attention != nullptr) team.run(plan.tasks, kernels.write_attention);
 }
 
@@ -164,9 +162,9 @@ void attention_backward(Variant variant, const Resources& resources, const Graph
   const Index item = bytes_of(gradients.feature_dtype);
   if (gradients.dst) prefer_huge_pages(gradients.dst, graph.num_dst_nodes * inputs.node_dim * item);
   if (gradients.edge) prefer_huge_pages(gradients.edge, graph.num_edges * inputs.edge_dim * item);
-  if (const Index pieces = std::max(by_dst.num_pieces, by_src.num_pieces)) {
-    job.pieces = resources.allocate(pieces * job.state_size);
-    job.piece_deltas = resources.allocate(pieces * heads);
+  if (const Index chunks = std::max(by_dst.num_chunks, by_src.num_chunks)) {
+    job.chunks = resources.allocate(chunks * job.state_size);
+    job.chunk_deltas = resources.allocate(chunks * heads);
   }
   if (gradients.dst == nullptr) {
     job.query_gradient = gradients.feature_dtype == DataType::kFloat32
@@ -187,13 +185,13 @@ void attention_backward(Variant variant, const Resources& resources, const Graph
   // The softmax's gradient needs a sum over all of a node's edges, so a hub's is taken first.
   if (!by_dst.hubs.empty()) team.run(by_dst.tasks, kernels.begin_hub_backward);
   for (const Hub& hub : by_dst.hubs) {
-    add_rows(job.piece_deltas + hub.first_piece * heads, hub.end_piece - hub.first_piece, heads);
+    add_rows(job.chunk_deltas + hub.first_chunk * heads, hub.end_chunk - hub.first_chunk, heads);
   }
   pass(by_dst, kernels.destination_backward, partial_sums);
-  team.run(by_dst.hubs, kernels.join_destination);
+  team.run(by_dst.hubs, kernels.merge_destination);
 
   pass(by_src, kernels.source_backward, partial_sums + by_dst.tasks.size() * job.weight_size);
-  team.run(by_src.hubs, kernels.join_source);
+  team.run(by_src.hubs, kernels.merge_source);
 
   add_rows(partial_sums, num_tasks, job.weight_size);
   team.run(

@@ -20,12 +20,12 @@ Plan plan_for(const Offset* offsets, Index num_nodes) {
   for (Index node = 0; node < num_nodes;) {
     const Index first_node = node, first_edge = offsets[node];
     if (is_hub(node)) {
-      const Index first_piece = plan.num_pieces, end_edge = offsets[++node];
+      const Index first_chunk = plan.num_chunks, end_edge = offsets[++node];
       for (Index edge = first_edge; edge < end_edge; edge += kTaskEdges) {
         const Index end = std::min(edge + kTaskEdges, end_edge);
-        plan.tasks.push_back({first_node, node, edge, end, plan.num_pieces++, first_piece});
+        plan.tasks.push_back({first_node, node, edge, end, plan.num_chunks++, first_chunk});
       }
-      plan.hubs.push_back({first_node, first_piece, plan.num_pieces});
+      plan.hubs.push_back({first_node, first_chunk, plan.num_chunks});
       continue;
     }
     // A node costs about as much as an edge, since its row must be written even if it has none.

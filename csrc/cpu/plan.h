@@ -11,7 +11,7 @@ namespace gatlab::cpu {
 struct Plan {
   std::vector<Task> tasks;
   std::vector<Hub> hubs;
-  Index num_pieces = 0;
+  Index num_chunks = 0;
 };
 
 /// Plans a pass over the edges in the order that `offsets` groups them.

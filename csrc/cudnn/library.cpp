@@ -8,6 +8,7 @@ Library::Library(const std::string& path) : path_(path), object_(path) {
     throw LoadError(path,
                     "is another part of cuDNN: the graph operations are in libcudnn_ext.so.9");
   }
+  // BEGIN QUOTE cudnn-look-up
   const auto look_up = [&](auto& function) {
     function.address = reinterpret_cast<decltype(function.address)>(object_.find(function.name));
   };
@@ -20,6 +21,7 @@ Library::Library(const std::string& path) : path_(path), object_(path) {
   };
   resolve(functions_.gat_forward);
   resolve(functions_.gat_backward);
+  // END QUOTE
   resolve(functions_.gat_v2_forward);
   resolve(functions_.gat_v2_backward);
   resolve(functions_.agg_simple_forward);

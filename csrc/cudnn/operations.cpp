@@ -4,6 +4,7 @@
 
 namespace gatlab::cudnn {
 
+// BEGIN QUOTE cudnn-call
 void gat_forward(const Library& library, abi::Stream stream, const GraphView& graph,
                  const AttentionOptions& options, const AttentionInputs& inputs, void* output,
                  const SavedState& saved) {
@@ -13,6 +14,7 @@ void gat_forward(const Library& library, abi::Stream stream, const GraphView& gr
                                   inputs.dropout_mask, output, saved.scores, inputs.node_dim,
                                   inputs.edge_dim, &params, to_abi(inputs.dtype));
 }
+// END QUOTE
 
 void gat_backward(const Library& library, abi::Stream stream, const GraphView& graph,
                   const AttentionOptions& options, const AttentionInputs& inputs,

@@ -37,11 +37,12 @@ void bind_cpu(py::module_& module) {
                              "The edges by source; see gatlab::cpu::TransposedView.")
       .def(py::init<Address, Address, Address>(), "offsets"_a, "positions"_a, "destinations"_a);
   py::class_<Dropout>(module, "CpuDropout", "Dropout without a mask; see gatlab::cpu::Dropout.")
-      .def(py::init<double, std::uint64_t>(), "probability"_a, "seed"_a);
+      .def(py::init<std::int32_t, float, std::uint64_t>(), "threshold"_a, "scale"_a, "seed"_a);
   py::class_<EdgeProjection>(module, "CpuEdgeProjection",
                              "A linear layer for the edges; see gatlab::cpu::EdgeProjection.")
-      .def(py::init<Address, int, Address, Address>(), "weight"_a, "width"_a, "gradient"_a,
-           "signs"_a);
+      .def(py::init<Address, int, Address>(), "weight"_a, "width"_a, "gradient"_a)
+      .def_readonly_static("MAX_FEATURES", &EdgeProjection::kMaxFeatures)
+      .def_readonly_static("MIN_HEAD_WIDTH", &EdgeProjection::kMinHeadWidth);
 
   module.def(
       "cpu_group_by_node",
@@ -58,28 +59,6 @@ Args:
     num_nodes: The number of nodes.
     offsets: Receives where each node's run starts.
     places: Receives the list's places, run after run.)");
-
-  py::class_<EdgeList>(module, "CpuEdgeList", "A layer's edges; see gatlab::cpu::EdgeList.")
-      .def(py::init<IndexType, Address, std::int32_t, std::int32_t, std::int32_t, std::int32_t>(),
-           "index_type"_a, "ends"_a, "num_given"_a, "num_src_nodes"_a, "num_dst_nodes"_a,
-           "num_loops"_a);
-  py::class_<Runs>(module, "CpuRuns", "Edges grouped by node; see gatlab::cpu::Runs.")
-      .def(py::init<Address, Address, Address>(), "offsets"_a, "neighbours"_a, "places"_a);
-  module.def(
-      "cpu_group_edges",
-      [](const EdgeList& edges, const Runs& by_destination, const Runs& by_source, Address old_ids,
-         Address destinations) {
-        return group_edges(edges, by_destination, by_source, old_ids, destinations);
-      },
-      "edges"_a, "by_destination"_a, "by_source"_a, "old_ids"_a, "destinations"_a, ReleaseGil(),
-      R"(Runs gatlab::cpu::group_edges, and returns the number of edges, or -1.
-
-Args:
-    edges: The list, whose ids need not be valid.
-    by_destination: Receives the graph.
-    by_source: Receives its reverse.
-    old_ids: Receives the place in the list of each edge that stays.
-    destinations: Receives the destination of each edge that stays.)");
 
   module.def(
       "cpu_attention_forward",
@@ -103,7 +82,7 @@ Args:
     output: Receives one row per destination.
     attention: Receives the attention, or 0.
     saved: Receives what the backward pass needs.
-    dropout: Its probability and seed.
+    dropout: Its threshold, scale and seed.
     edge_projection: Its weight, or 0.)");
 
   module.def("cpu_attention_backward", &attention_backward, py::kw_only(), "variant"_a,

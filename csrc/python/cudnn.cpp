@@ -31,6 +31,7 @@ void bind_attention(py::class_<Library>& library, const std::string& name,
     inputs: Features, weights and dropout mask.
     output: Receives one row per destination.
     saved: Receives what the backward pass needs, the attention among it.)";
+  // BEGIN QUOTE cudnn-binding
   library.def((name + "_forward").c_str(),
               [forward](const Library& self, Address stream, const GraphView& graph,
                         const AttentionOptions& options, const AttentionInputs& inputs,
@@ -39,6 +40,7 @@ void bind_attention(py::class_<Library>& library, const std::string& name,
               },
               py::kw_only(), "stream"_a, "graph"_a, "options"_a, "inputs"_a, "output"_a, "saved"_a,
               ReleaseGil(), forward_doc.c_str());
+  // END QUOTE
 
   const std::string backward_doc =
       "Runs gatlab::cudnn::" + name + "_backward." + kCommonArguments + R"(

@@ -5,22 +5,20 @@ are built by position: pybind11 takes microseconds over keywords.
 """
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from gatlab._native import _C
-from gatlab._tensors import is_plain
-from gatlab.graph.internal import ReverseCsc, Topology
-from gatlab.scores.internal import AttentionCall, AttentionInputs, AttentionOptions
+from gatlab.graph.topology import ReverseCsc, Topology
+from gatlab.scores.score import AttentionCall, AttentionInputs, AttentionOptions
 
 DATA_TYPES = {getattr(torch, name): member for name, member in _C.DataType.__members__.items()}
 INDEX_TYPES = {getattr(torch, name): member for name, member in _C.IndexType.__members__.items()}
-_WEIGHTS = AttentionInputs._fields.index("weights")
 
 
+# BEGIN QUOTE dense
 def dense(tensor: Tensor) -> Tensor:
     """The tensor if it is row-major and aligned for 16-byte loads, otherwise a copy that is."""
     # A negative view is PyTorch's way to postpone a change of sign: its memory has the old one.
@@ -29,17 +27,7 @@ def dense(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
-def are_dense(tensors: Iterable[Tensor | None]) -> bool:
-    """Whether all are ordinary tensors that kernels can read as they are."""
-    for tensor in tensors:
-        if tensor is not None and not (
-            is_plain("gatlab", "a layer's input or parameter", tensor)
-            and tensor.is_contiguous()
-            and tensor.data_ptr() % 16 == 0
-            and not tensor.is_neg()
-        ):
-            return False
-    return True
+# END QUOTE
 
 
 def dense_or_none(tensor: Tensor | None) -> Tensor | None:
@@ -48,14 +36,9 @@ def dense_or_none(tensor: Tensor | None) -> Tensor | None:
 
 def dense_inputs(x: AttentionInputs) -> AttentionInputs:
     """The inputs as kernels read them: with a query, and the weights in the features' dtype."""
-    tensors: list[Any] = list(x)
     if x.weights is not None and x.weights.dtype != x.key.dtype:
-        tensors[_WEIGHTS] = x.weights.to(x.key.dtype)
-    for place, tensor in enumerate(tensors):  # `dense`'s test again, which spares most of its calls
-        if tensor is not None and (
-            not tensor.is_contiguous() or tensor.data_ptr() % 16 or tensor.is_neg()
-        ):
-            tensors[place] = dense(tensor)
+        x = x._replace(weights=x.weights.to(x.key.dtype))
+    tensors: list[Any] = [None if tensor is None else dense(tensor) for tensor in x]
     key, query, *others = tensors
     return AttentionInputs(key, key if query is None else query, *others)
 
@@ -79,9 +62,9 @@ def options_view(options: AttentionOptions) -> _C.AttentionOptions:
     )
 
 
-def inputs_view(x: AttentionInputs, edge_projection: Tensor | None = None) -> _C.AttentionInputs:
+def inputs_view(x: AttentionInputs) -> _C.AttentionInputs:
     """Takes the result of ``dense_inputs``."""
-    edge = x.edge if edge_projection is None else edge_projection
+    edge = x.edge if x.edge_weight is None else x.edge_weight.T  # it has the projected width
     return _C.AttentionInputs(
         x.key, x.query, x.edge, x.weights, x.dropout_mask,
         x.key.shape[1], 0 if edge is None else edge.shape[1], DATA_TYPES[x.key.dtype],
@@ -113,15 +96,16 @@ def allocate_results(call: AttentionCall) -> tuple[Tensor, Tensor | None]:
 def allocate_gradients(
     x: AttentionInputs, feature_dtype: torch.dtype, weight_dtype: torch.dtype | None
 ) -> AttentionInputs:
-    """Without a ``weight_dtype``, the weights get none."""
+    """Without a ``weight_dtype``, the weights get none. Nor do edges that a kernel projects."""
     return AttentionInputs(
         rows_like(x.key, feature_dtype),
         None if x.query is None else rows_like(x.query, feature_dtype),
         None if x.value is None else rows_like(x.value, feature_dtype),
-        None if x.edge is None else rows_like(x.edge, feature_dtype),
+        None if x.edge is None or x.edge_weight is not None else rows_like(x.edge, feature_dtype),
         None if x.weights is None or weight_dtype is None else rows_like(x.weights, weight_dtype),
         None if x.score_bias is None else rows_like(x.score_bias, torch.float32),
         None if x.score_weight is None else rows_like(x.score_weight, torch.float32),
+        None if x.edge_weight is None else rows_like(x.edge_weight, torch.float32),
     )
 
 

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from gatlab.backends import BackendError, backend_status
-from gatlab.backends.internal import BACKENDS, BareCudnn, choose
+from gatlab.backends.cudnn.bare import BareCudnn
+from gatlab.backends.interface import BACKENDS, choose
 from gatlab.bench._workloads import SCORE_OF, Workload
 from gatlab.graph import CscGraph
-from gatlab.ops.internal import OPERATIONS, checked_call
+from gatlab.ops.explain import OPERATIONS, checked_call
 
 PYG = ("pyg", "pyg-compiled")
 BARE_CUDNN = ("cudnn-cached", "cudnn-per-call")  # by where the workspace comes from

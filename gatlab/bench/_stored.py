@@ -10,11 +10,7 @@ T = TypeVar("T")
 
 
 def to_json(results: Any, version: int, indent: int | None = None) -> str:
-    # Without this one, an earlier gatlab can read the report too.
-    unused = ("part_nodes", 0)
-    data = dataclasses.asdict(
-        results, dict_factory=lambda fields: dict(each for each in fields if each != unused)
-    )
+    data = dataclasses.asdict(results)
     del data["recorded"]  # true of whatever is loaded
     return json.dumps({"format": version} | data, indent=indent, allow_nan=False)
 

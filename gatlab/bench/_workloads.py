@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gatlab._native import _C
-from gatlab.scores.internal import SCORES
+from gatlab.scores import SCORES
 
 # By their functions' names, less "mha_". The first two run unless others are asked for.
 SCORE_OF = {score.operation.removeprefix("mha_"): score for score in SCORES.values()}

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import torch
 
-from gatlab.backends.cudnn.internal import TOOLKIT_PACKAGES, default_cuda, install, tasks, warm_up
+from gatlab.backends.cudnn.discovery import TOOLKIT_PACKAGES, default_cuda
+from gatlab.backends.cudnn.install import install
+from gatlab.backends.cudnn.warmup import tasks, warm_up
 from gatlab.bench.internal import DTYPES
 from gatlab.cli._arguments import Commands, positive_int
 

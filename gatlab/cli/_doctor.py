@@ -9,7 +9,7 @@ import torch
 import gatlab
 from gatlab._home import home
 from gatlab.cli._arguments import Commands
-from gatlab.ops.internal import OPERATIONS
+from gatlab.ops.explain import OPERATIONS
 
 
 def add_command(commands: Commands) -> None:

@@ -3,7 +3,7 @@
 import argparse
 
 from gatlab import precision
-from gatlab.backends.internal import BACKENDS
+from gatlab.backends.interface import BACKENDS
 from gatlab.bench.internal import DTYPES, OPS
 from gatlab.cli._arguments import Commands, add_json_option, publish
 

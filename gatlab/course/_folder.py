@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from gatlab._migrations import upgrade_lesson
 from gatlab.course import _notebook
 from gatlab.course._shipped import lessons, shipped
 
@@ -33,7 +34,8 @@ def default_folder() -> Path:
 def copy_lessons(folder: Path, solved: bool = False) -> dict[str, str]:
     """Brings a folder up to date, and returns what became of each lesson.
 
-    A file is replaced only if it is, byte for byte, what an earlier call put there.
+    A file is replaced only if it is, byte for byte, what an earlier call put there. In an edited
+    file, only a line of the lesson itself that would no longer run is changed.
     """
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the lessons.")
@@ -72,6 +74,8 @@ def _deliver(content: bytes, target: Path, last_given: str | None) -> str:
     if not present.strip(b"\0 \t\r\n"):  # as a full disk or a crash leaves it
         write_whole(target, content)
         return "was empty, so copied again. For earlier work, try File > Revert to Checkpoint"
+    if (upgraded := upgrade_lesson(present)) != present:
+        write_whole(target, upgraded)
     damaged = target.suffix == ".ipynb" and not _is_notebook(present)
     if last_given == latest and not damaged:
         return "kept, with your edits"
@@ -79,6 +83,7 @@ def _deliver(content: bytes, target: Path, last_given: str | None) -> str:
     if not beside.exists():
         write_whole(beside, content)
     state = "kept, but it is damaged" if damaged else "kept, with your edits"
+    state += ", and one line of the lesson's own code was updated" * (upgraded != present)
     return f"{state}; the current lesson is beside it as {beside.name}"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gatlab.backends.internal import ATOMIC, LOAD, interpret
+from gatlab.backends.triton.interpreting import ATOMIC, LOAD, interpret
 from gatlab.course._exercise import BadResultError
 
 # Made-up addresses lie this far apart, so that even a wild one is nearest to its own array.

@@ -11,7 +11,7 @@ import torch
 
 from gatlab import data
 from gatlab.backends import backend_status
-from gatlab.backends.internal import interpreter_is_asked_for
+from gatlab.backends.triton.backend import interpreter_is_asked_for
 from gatlab.course.cpp._needs import lack_of_tools
 
 

@@ -5,20 +5,10 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from gatlab._migrations import MARKER_OF_QUOTE
 from gatlab.course._shipped import shipped
 
-# Learners' folders and exported courses keep the lessons of the release that made them. This says
-# where the lines that those quote are now.
-_MOVED = {
-    ("gatlab/backends/cudnn/_launch.py", "stream = torch._C"): (
-        "stream = current_stream_handle",
-        "return method(",
-    ),
-    ("gatlab/backends/triton/kernels/forward.py", "largest, total, sum_x = z"): (
-        "largest, total, sum_v = z",
-        "* message",
-    ),
-}
+_BEGIN, _END = "BEGIN QUOTE ", "END QUOTE"
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,29 +24,41 @@ class _Excerpt:
         return f"`{self.place}`\n\n```{self.language}\n{self.text}\n```"
 
 
-def show_source(path: str, first: str, last: str | None = None) -> object:
+def show_source(path: str, first: str | None = None, last: str | None = None) -> object:
     """Returns lines of the installed gatlab, which show themselves in a cell.
 
+    The lessons name a *marker*: a comment ``BEGIN QUOTE name`` in gatlab's code. A marker stays
+    valid when the code moves or changes, and a file and its lines may not.
+
     Args:
-        path: A file as it is named in the repository, below ``gatlab/`` or ``csrc/``.
+        path: The name of a marker. Or, with ``first``, a file as it is named in the repository,
+            below ``gatlab/`` or ``csrc/``.
         first: Text in the first line to show.
         last: Text in the last. By default the excerpt ends with the block that ``first`` opens.
 
     Example:
+        >>> gatlab.course.show_source("softmax")  # doctest: +ELLIPSIS
+        gatlab/backends/reference/equations.py, line ...
+        def softmax(edges: Edges, logits: Tensor) -> Tensor:
+        ...
         >>> gatlab.course.show_source("csrc/cudnn/error.cpp", "void check(")  # doctest: +ELLIPSIS
         csrc/cudnn/error.cpp, line ...
         void check(const char* function, abi::Status status) {
           if (status != abi::Status::kSuccess) throw CallError(function, status);
         }
     """
-    first, last = _MOVED.get((path, first), (first, last))
+    if first is None or (path, first) in MARKER_OF_QUOTE:
+        return _marked(path if first is None else MARKER_OF_QUOTE[path, first])
     top, *below = PurePosixPath(path).parts or ("",)
-    file = (shipped("csrc") if top == "csrc" else Path(__file__).parents[1]).joinpath(*below)
-    if top not in ("csrc", "gatlab") or ".." in below or not file.is_file():
+    if (
+        top not in ("csrc", "gatlab")
+        or ".." in below
+        or not _folder(top).joinpath(*below).is_file()
+    ):
         raise ValueError(
-            f"show_source: gatlab has no file {path!r}. Name one like 'gatlab/ops/_attention.py'."
+            f"show_source: gatlab has no file {path!r}. Name one like 'gatlab/ops/attention.py'."
         )
-    lines = file.read_text("utf-8").splitlines()
+    lines = _folder(top).joinpath(*below).read_text("utf-8").splitlines()
 
     def find(text: str, start: int) -> int:
         for number in range(start, len(lines)):
@@ -66,8 +68,35 @@ def show_source(path: str, first: str, last: str | None = None) -> object:
 
     begin = find(first, 0)
     end = _end_of_block(lines, begin) if last is None else find(last, begin) + 1
+    return _excerpt(path, lines, begin, end)
+
+
+def _folder(top: str) -> Path:
+    return shipped("csrc") if top == "csrc" else Path(__file__).parents[1]
+
+
+def _marked(name: str) -> _Excerpt:
+    excerpts = {}
+    for top, pattern in (("gatlab", "*.py"), ("csrc", "*.cpp"), ("csrc", "*.h")):
+        for file in _folder(top).rglob(pattern):
+            lines = file.read_text("utf-8").splitlines()
+            comments = [line.lstrip(" #/") if line.lstrip()[:1] in "#/" else "" for line in lines]
+            for begin, comment in enumerate(comments, 1):
+                if comment.startswith(_BEGIN):
+                    path = f"{top}/{file.relative_to(_folder(top)).as_posix()}"
+                    end = comments.index(_END, begin)
+                    excerpts[comment.removeprefix(_BEGIN)] = _excerpt(path, lines, begin, end)
+    if name not in excerpts:
+        raise ValueError(
+            f"show_source: gatlab has no marker {name!r}. Give a file and the text of a first "
+            f"line, or one of these markers: {', '.join(sorted(excerpts))}."
+        )
+    return excerpts[name]
+
+
+def _excerpt(path: str, lines: list[str], begin: int, end: int) -> _Excerpt:
     text = textwrap.dedent("\n".join(lines[begin:end])).rstrip()
-    return _Excerpt(f"{path}, line {begin + 1}", "python" if file.suffix == ".py" else "cpp", text)
+    return _Excerpt(f"{path}, line {begin + 1}", "python" if path.endswith(".py") else "cpp", text)
 
 
 def declaration(header: str, name: str) -> tuple[int, str] | None:

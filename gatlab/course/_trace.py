@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 
 from gatlab._arguments import as_count
-from gatlab.backends.internal import LOAD, CannotWatchError
+from gatlab.backends.triton.interpreting import LOAD, CannotWatchError
 from gatlab.course._exercise import BadResultError
 from gatlab.course._exercises._kernel_launch import Launcher
 from gatlab.course._memory import Memory

@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from gatlab.backends.internal import ATOMIC, LOAD
+from gatlab.backends.triton.interpreting import ATOMIC, LOAD
 from gatlab.course._memory import Access, Memory
 from gatlab.viz.internal import BLUE, GREY, INK, plain, shorten
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from gatlab._arguments import as_count
 from gatlab.data._random import choose, seeded
 from gatlab.graph import CscGraph
-from gatlab.graph.internal import topology_of
+from gatlab.graph.csc import topology_of
 
 _CALLER = "NeighborSampler"
 
@@ -146,7 +146,7 @@ class NeighborSampler:
 
     def _sample(self, output_nodes: Tensor, generator: torch.Generator) -> Batch:
         # The public arrays are copies, which would double the memory that a large graph takes.
-        offsets, indices, csc_to_coo, _ = topology_of(self._graph).fields()
+        offsets, indices, csc_to_coo = topology_of(self._graph).fields()[:3]
         blocks, edge_ids, nodes = [], [], output_nodes
         for fanout in reversed(self._fanouts):
             block_offsets, positions = _draw_edges(offsets, nodes, fanout, generator)

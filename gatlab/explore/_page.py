@@ -14,7 +14,7 @@ from gatlab._progress_bar import progress_bar
 from gatlab.data import Dataset
 from gatlab.explore._size import HEADS, check_dataset
 from gatlab.explore._tasks import LinkPrediction, NodeClassification
-from gatlab.nn.internal import as_rows
+from gatlab.nn.features import as_rows
 from gatlab.viz.internal import as_names, as_start, save_page
 
 _VALUES_PER_PAGE = 780_000  # 4.2 MB

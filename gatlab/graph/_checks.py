@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gatlab._tensors import is_plain
-from gatlab.graph._derived import ReverseCsc
-from gatlab.graph._topology import Topology
+from gatlab._tensors import is_captured, is_plain
+from gatlab._torch_private import is_traced
+from gatlab.graph.topology import ReverseCsc, Topology
 
 
 def as_integers(name: str, values: Any) -> Tensor:
@@ -29,33 +29,38 @@ def as_integers(name: str, values: Any) -> Tensor:
             f"CscGraph: {name} must hold integers, got {tensor.dtype}. "
             "If its values are whole numbers, convert it with .long()."
         )
-    if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
-        raise RuntimeError(
-            "CscGraph: checking a graph reads values from the GPU, which a CUDA graph capture "
-            "forbids. Build the graph before the capture."
-        )
-    if not is_plain("CscGraph", name, tensor):
+    if not is_traced() and not is_plain("CscGraph", name, tensor):
         tensor = _plain_copy(name, tensor)
     return tensor if tensor.dtype == torch.int32 else tensor.long()
 
 
 def _plain_copy(name: str, tensor: Tensor) -> Tensor:
     """What is computed from a subclass would be of that subclass, which no kernel can read."""
+    require_values(name, tensor)
     copy = torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device)
-    if (
-        copy.untyped_storage().device.type == "meta"
-        or tensor.untyped_storage().device.type == "meta"
-    ):
-        raise ValueError(
-            f"CscGraph: {name} is a meta or fake tensor, which has no values to check. Build the "
-            "graph from real ones beforehand; graph.to('meta') then serves to work out shapes."
-        )
     copy.copy_(tensor)
     return copy
 
 
+def require_values(name: str, tensor: Tensor) -> None:
+    """Raises if the host cannot read a tensor's values here."""
+    if torch.compiler.is_dynamo_compiling():  # it goes back to eager mode for that
+        return
+    if tensor.untyped_storage().device.type == "meta":
+        raise ValueError(
+            f"CscGraph: {name} is a meta or fake tensor, which has no values to check. Build the "
+            "graph from real ones beforehand; graph.to('meta') then serves to work out shapes."
+        )
+    if is_captured(tensor):
+        raise RuntimeError(
+            f"CscGraph: this reads {name} from the GPU, which a CUDA graph capture forbids. Build "
+            "the graph before the capture, or with from_edge_index(edge_index, num_nodes)."
+        )
+
+
 def as_vector(name: str, values: Any, device: torch.device | None = None) -> Tensor:
     tensor = as_integers(name, values)
+    require_values(name, tensor)
     if tensor.ndim != 1:
         raise ValueError(f"CscGraph: {name} must have 1 dimension, got shape {list(tensor.shape)}")
     if device is None or not isinstance(values, Tensor):
@@ -70,11 +75,12 @@ def as_vector(name: str, values: Any, device: torch.device | None = None) -> Ten
 
 def as_edge_index(values: Any) -> Tensor:
     edges = as_integers("edge_index", values)
-    if edges.ndim != 2 or len(edges) != 2:
-        pairs = edges.ndim == 2 and edges.shape[1] == 2
+    if edges.ndim != 2 or edges.shape[0] != 2:
+        cure = "If this is an adjacency, [destination, source], give a layer its .to_sparse()."
+        if edges.ndim == 2 and edges.shape[1] == 2:
+            cure = "For a list of (source, destination) pairs, transpose it."
         raise ValueError(
-            f"CscGraph: edge_index must have shape [2, num_edges], got {list(edges.shape)}."
-            + (" For a list of (source, destination) pairs, transpose it." if pairs else "")
+            f"CscGraph: edge_index must have shape [2, num_edges], got {list(edges.shape)}. {cure}"
         )
     return edges
 

@@ -5,18 +5,24 @@ from typing import Any
 
 import torch
 import torch_geometric.nn as pyg
-from torch import Tensor
+from torch import Tensor, nn
 
-from gatlab.graph import CscGraph
-from gatlab.nn import _edges
-from gatlab.nn._checkpoints import rename_older_keys
-from gatlab.nn._features import Features, are_two_kinds, first_rows, split_features
+from gatlab._migrations import rename_older_pyg_keys
+from gatlab._tensors import is_recorded
+from gatlab.graph.csc import CscGraph, topology_of
+from gatlab.nn._edges import edge_rows, layer_edges, vector_values, with_its_edges
 from gatlab.nn._layer import AttentionLayer, Result
-from gatlab.nn._linear import adopt_projections, is_bare, linear
-from gatlab.nn._one_step import in_one_step
 from gatlab.nn._settings import check_settings, plain_sizes
-from gatlab.ops import mha_gat, mha_gat_v2
-from gatlab.scores.internal import GAT, GAT_V2
+from gatlab.nn.features import (
+    Features,
+    are_two_kinds,
+    project,
+    project_destinations,
+    split_features,
+)
+from gatlab.scores import GAT, GAT_V2
+
+_ROW_BY_ROW = (pyg.Linear, nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.Identity)
 
 
 class _GatLayer(AttentionLayer):
@@ -24,59 +30,90 @@ class _GatLayer(AttentionLayer):
 
     _warned_of_loops = False
 
-    def _operate(
-        self, graph: CscGraph, nodes: Any, edge: Tensor | None, with_attention: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        """``edge`` has not been projected yet."""
+    def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> tuple[Tensor, Any]:
+        """The keys, and the queries or None if they are the keys. ``dst`` may be ``src`` itself."""
         raise NotImplementedError
 
-    def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
-        """``dst`` is ``src`` itself if the layer was given a single tensor."""
+    def _vectors(self, has_dst: bool, has_edge_features: bool) -> list[Tensor]:
+        """The score's learned vectors."""
         raise NotImplementedError
 
     def _forward(
         self, x: Features, given: Any, edge_attr: Tensor | None, size: Any, with_attention: bool
     ) -> Result:
-        caller = type(self).__name__
-        if self.add_self_loops and not self._warned_of_loops and are_two_kinds(x, self.in_channels):
-            self._warned_of_loops = True
-            warnings.warn(
-                f"{caller} adds self-loops, but its sources and destinations look like two kinds "
-                "of node: destination 0 then hears source 0, and so on. If they are, build it with "
-                "add_self_loops=False.",
-                stacklevel=1,
-            )
-        if not self._runs_fused(given):
+        self._warn_of_two_kinds(x)
+        if not self._runs_fused(given, self._why_not_this_call(given, edge_attr)):
             asked = with_attention or None  # up to PyG 2.7, False would ask for it too
             return self._by_messages(
                 x, given, size, edge_attr=edge_attr, return_attention_weights=asked
             )
 
-        src, dst, counts = split_features(caller, x, size)
-        edges = _edges.resolve(self, given, counts, self.add_self_loops, edge_attr is not None)
-        # In the order in which PyTorch Geometric's lazy projections draw their weights.
-        graph, residual = edges.graph, None
+        # 1. The graph, with its self-loops replaced.
+        src, dst, counts = split_features(type(self).__name__, x, size)
+        edges = layer_edges(self, given, counts, self.add_self_loops, dst is not None)
+        num_dst, edge_attr = (
+            edges.topology.num_dst,
+            vector_values(given) if edge_attr is None else edge_attr,
+        )
+        rows = None
+        if edge_attr is not None and self.lin_edge is not None:
+            rows = edge_rows(self, edges, edge_attr)  # [edges, edge_dim]
+            rows = rows.unsqueeze(1) if rows.ndim == 1 else rows
+            if self._score is GAT and edges.topology.num_edges == 0:
+                rows = None  # PyG skips `lin_edge` then, so that it gets no gradient
+
+        # 2. The projections, in the order in which PyG's lazy ones draw their weights.
+        residual = None
         if self.res is not None and dst is not None:
-            residual = first_rows(self.res, dst, graph.num_dst_nodes)
-        edge = self._edge_rows(edges, given, edge_attr)
-        if dst is src and not with_attention:
-            out = in_one_step(self, graph, src, edge)
-            if out is not None:
-                return out if residual is None else out + residual
-        nodes = self._project(src, dst, graph.num_dst_nodes)
-        out, alpha = self._operate(graph, nodes, edge, with_attention)
-        if residual is not None:
-            out = out + residual
-        if self.bias is not None:
-            out = out + self.bias
-        return out if alpha is None else (out, (_edges.as_given(given, edges, alpha), alpha))
+            residual = project_destinations(self.res, dst, num_dst)
+        key, query = self._project(src, dst, num_dst)  # [nodes, heads * width]
+
+        # 3. The attention.
+        vectors = self._vectors(dst is not None, rows is not None)
+        out, alpha = self._attend(
+            edges, (key, query, None), rows, vectors, self.bias, with_attention
+        )
+        out = out if residual is None else out + residual
+        return out if alpha is None else (out, with_its_edges(given, edges, alpha))
+
+    def _why_not_this_call(self, given: Any, edge_attr: Any) -> str | None:
+        for name, vector in self._parameters.items():
+            if vector is not None and vector.ndim > 2 and vector.shape[-3] != 1 and "att" in name:
+                return f"its {name} differs from row to row"
+        if edge_attr is None or not self.add_self_loops or _is_row_by_row(self.lin_edge):
+            return None
+        if isinstance(given, CscGraph):
+            padded = topology_of(given.with_self_loops()).padded
+        else:
+            padded = isinstance(given, Tensor) and is_recorded(given)
+        # In a recorded program, the old self-loops stay among the rows as padding.
+        return "its lin_edge may mix rows, as a batch norm does" if padded else None
+
+    def _warn_of_two_kinds(self, x: Features) -> None:
+        if self.add_self_loops and not self._warned_of_loops and are_two_kinds(x, self.in_channels):
+            self._warned_of_loops = True
+            warnings.warn(
+                f"{type(self).__name__} adds self-loops, but its sources and destinations look "
+                "like two kinds of node: destination 0 then hears source 0, and so on. If they "
+                "are, build it with add_self_loops=False.",
+                stacklevel=1,
+            )
+
+
+def _is_row_by_row(module: Any) -> bool:
+    """Whether each row of its result is known to depend on one row of its input only."""
+    if module is None or isinstance(module, _ROW_BY_ROW):
+        return True
+    if isinstance(module, nn.Sequential):
+        return all(_is_row_by_row(part) for part in module)
+    return type(module).__module__ == nn.ReLU.__module__  # an activation
 
 
 class GATConv(_GatLayer, pyg.GATConv):
     """A graph attention layer (Veličković et al., 2018) on :func:`gatlab.mha_gat`.
 
-    It is a subclass of ``torch_geometric.nn.GATConv``, whose ``forward`` it runs where something
-    needs single messages: see :func:`explain_paths`.
+    It is a subclass of ``torch_geometric.nn.GATConv``, whose ``forward`` it runs if a tool needs
+    the message of each edge: see :func:`explain_paths`.
 
     Args:
         in_channels: The input's width; a pair for sources and destinations with a projection each;
@@ -111,8 +148,6 @@ class GATConv(_GatLayer, pyg.GATConv):
     # edge_updater_type: (alpha: OptPairTensor, edge_attr: OptTensor)
     # propagate_type: (x: OptPairTensor, alpha: Tensor)
     _parent, _score = pyg.GATConv, GAT
-    _vectors = ("att_src", "att_dst", "att_edge")
-    v2 = False
     high_precision_dgrad = high_precision_wgrad = False
 
     def __init__(
@@ -147,7 +182,6 @@ class GATConv(_GatLayer, pyg.GATConv):
             plain_sizes(in_channels), out_channels, heads, concat, negative_slope, dropout,
             add_self_loops, edge_dim, fill_value, bias, residual, **kwargs,
         )  # fmt: skip
-        adopt_projections(self)
         self.backend, self.deterministic = backend, deterministic
         self.high_precision_dgrad = high_precision_dgrad
         self.high_precision_wgrad = high_precision_wgrad
@@ -182,41 +216,32 @@ class GATConv(_GatLayer, pyg.GATConv):
             )
         return self._forward(x, edge_index, edge_attr, size, bool(return_attention_weights))
 
-    def _projections(self) -> tuple[str | None, ...]:
-        return ("lin_src", "lin_dst") if self.lin is None else ("lin", None)
-
-    def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
-        two = self.lin is None
-        projected = (self.lin_src if two else self.lin)(src)
+    def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> tuple[Tensor, Any]:
+        shared = self.lin
+        key = project(self.lin_src if shared is None else shared, src)
         if dst is None:
-            return projected, projected.new_zeros(num_dst, projected.shape[1])
-        if dst is src and not two:
-            return projected
-        return projected, first_rows(self.lin_dst if two else self.lin, dst, num_dst)
+            return key, key.new_zeros(num_dst, *key.shape[1:])
+        if dst is src and shared is not None and num_dst <= src.shape[0]:
+            return key, None
+        return key, project_destinations(self.lin_dst if shared is None else shared, dst, num_dst)
 
-    def _operate(
-        self, graph: CscGraph, nodes: Any, edge: Tensor | None, with_attention: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        vectors = [self.att_src, self.att_dst]
-        if edge is not None and is_bare(self.lin_edge) and self.lin_edge.bias is None:
-            # `att . (W e)` is `(att W) . e`: an edge needs one number per head, not a whole row.
-            by_head = self.lin_edge.weight.unflatten(0, (self.heads, -1))
-            edge = linear(edge, (self.att_edge.movedim(0, 2) * by_head).sum(1))
-            vectors.append(self.att_src.new_ones(1, self.heads, 1))
-        elif edge is not None:
-            edge = self.lin_edge(edge)
-            vectors.append(self.att_edge)
-        weights = torch.cat([vector.flatten() for vector in vectors])
-        return self._attend(
-            mha_gat, graph, nodes, weights, edge_features=edge,
-            with_attention=with_attention, activation_alpha=self.negative_slope,
-            high_precision_dgrad=self.high_precision_dgrad,
-            high_precision_wgrad=self.high_precision_wgrad,
-        )  # fmt: skip
+    def _vectors(self, has_dst: bool, has_edge_features: bool) -> list[Tensor]:
+        att_src = self.att_src
+        # Without destinations, `att_dst` takes no part in PyG, and so gets no gradient.
+        vectors = [att_src, self.att_dst if has_dst else torch.zeros_like(att_src)]
+        return [*vectors, self.att_edge] if has_edge_features else vectors
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "activation": "leaky_relu",
+            "activation_alpha": float(self.negative_slope),
+            "fp32_feature_grads": self.high_precision_dgrad,
+            "fp32_weight_grads": self.high_precision_wgrad,
+        }
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         *_, errors = rest
-        errors += rename_older_keys(state, prefix, one_projection=self.lin is not None)
+        errors += rename_older_pyg_keys(state, prefix, one_projection=self.lin is not None)
         super()._load_from_state_dict(state, prefix, *rest)
 
 
@@ -241,8 +266,6 @@ class GATv2Conv(_GatLayer, pyg.GATv2Conv):
     # edge_updater_type: (x: PairTensor, edge_attr: OptTensor)
     # propagate_type: (x: PairTensor, alpha: Tensor)
     _parent, _score = pyg.GATv2Conv, GAT_V2
-    _vectors = ("att",)
-    v2 = True
     high_precision_grad = False
 
     def __init__(
@@ -275,7 +298,6 @@ class GATv2Conv(_GatLayer, pyg.GATv2Conv):
             plain_sizes(in_channels), out_channels, heads, concat, negative_slope, dropout,
             add_self_loops, edge_dim, fill_value, bias, share_weights, residual, **kwargs,
         )  # fmt: skip
-        adopt_projections(self)
         self.backend, self.deterministic = backend, deterministic
         self.high_precision_grad = high_precision_grad
 
@@ -291,22 +313,21 @@ class GATv2Conv(_GatLayer, pyg.GATv2Conv):
             raise ValueError("GATv2Conv: edge_attr needs a layer that was built with edge_dim")
         return self._forward(x, edge_index, edge_attr, None, bool(return_attention_weights))
 
-    def _projections(self) -> tuple[str | None, ...]:
-        return "lin_l", None if self.share_weights else "lin_r"
-
-    def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> Features:
+    def _project(self, src: Tensor, dst: Tensor | None, num_dst: int) -> tuple[Tensor, Any]:
         if dst is None:
             raise ValueError("GATv2Conv: the destinations need features, but x is (src, None)")
-        if dst is src and self.share_weights:
-            return self.lin_l(src)
-        return self.lin_l(src), first_rows(self.lin_r, dst, num_dst)
+        key = project(self.lin_l, src)
+        if dst is src and self.share_weights and num_dst <= src.shape[0]:
+            return key, None
+        return key, project_destinations(self.lin_r, dst, num_dst)
 
-    def _operate(
-        self, graph: CscGraph, nodes: Any, edge: Tensor | None, with_attention: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        edge = None if edge is None else self.lin_edge(edge)
-        return self._attend(
-            mha_gat_v2, graph, nodes, self.att.flatten(), edge_features=edge,
-            with_attention=with_attention, activation_alpha=self.negative_slope,
-            high_precision_grad=self.high_precision_grad,
-        )  # fmt: skip
+    def _vectors(self, has_dst: bool, has_edge_features: bool) -> list[Tensor]:
+        return [self.att]
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "activation": "leaky_relu",
+            "activation_alpha": float(self.negative_slope),
+            "fp32_feature_grads": self.high_precision_grad,
+            "fp32_weight_grads": self.high_precision_grad,
+        }

@@ -1,55 +1,75 @@
-"""From whatever a layer is given as its graph to a ``CscGraph``, with or without self-loops."""
+"""From the graph and the edge features that a layer is given to those that it attends over."""
 
+import weakref
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 
-from gatlab._tensors import outside_transforms
-from gatlab._torch_private import is_traced
-from gatlab.backends.internal import layer_kernels
-from gatlab.graph import CscGraph
-from gatlab.graph.internal import Once, as_edge_index, convert_by_sorting, convert_in_one_call
-from gatlab.nn._cache import converted, pattern_of
-from gatlab.nn._sparse import no_beta_warning
-from gatlab.nn._traced import traced_graph
+from gatlab._tensors import is_captured, is_recorded, outside_transforms
+from gatlab._torch_private import is_watched
+from gatlab.graph.convert import convert
+from gatlab.graph.csc import CscGraph, topology_of
+from gatlab.graph.edges import Edges
+from gatlab.graph.topology import Topology
+from gatlab.nn.features import Size, no_beta_warning
 
 ADJACENCIES = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
+REDUCTIONS = {
+    "add": "sum",
+    "sum": "sum",
+    "mean": "mean",
+    "min": "amin",
+    "max": "amax",
+    "mul": "prod",
+}
 
-Size = tuple[int | None, int | None]
+# The conversions that are kept: so many at most, in so much memory. An edge or a node counts with
+# an upper bound on its share of the copy, of the graph's arrays and of all that they derive.
+MAX_KEPT_GRAPHS, MAX_KEPT_BYTES, BYTES_PER_ITEM = 16, 2**30, 64
 
 
 class LayerEdges(NamedTuple):
-    graph: CscGraph
-    num_given: int  # the caller's edges, self-loops included
-    num_loops: int  # that were appended, in place of the caller's
-    kept: Tensor | None = None  # the caller's other edges, if that is not all of them
-    order: Tensor | None = None  # an adjacency's entries are sorted again after that
-    destinations: Tensor | None = None  # of the kept edges, if they are at hand
+    topology: Topology  # what the layer attends over
+    given: Tensor | CscGraph  # the caller's edges, as an `edge_index` or a graph
+    loops: bool  # whether the self-loops of `given` have been replaced
+    of_adjacency: bool = False
+
+    def listed(self) -> tuple[Tensor, Tensor | slice]:
+        """The edges as PyG would list them, and the id of each in ``topology``."""
+        topology, ends = self.topology, self.topology.edge_index()
+        ids: Any = topology.is_edge().nonzero()[:, 0] if topology.padded else slice(None)
+        if self.loops and self.of_adjacency:  # it has the new self-loops among its other entries
+            ids = (ends[1, ids] * topology.num_src + ends[0, ids]).argsort()
+        return ends[:, ids], ids
 
 
-def resolve(layer: Any, given: Any, size: Size, loops: bool, with_features: bool) -> LayerEdges:
+def layer_edges(
+    layer: Any, given: Any, size: Size, loops: bool, has_dst: bool = True
+) -> LayerEdges:
     """``size`` has the numbers of sources and destinations, where the layer's inputs tell them."""
     caller = type(layer).__name__
     if isinstance(given, EdgeIndex):
-        size = size[0], given.num_cols if size[1] is None else size[1]
+        # PyG may only have inferred that size. So it counts only if `x` has no destinations.
+        if not has_dst and size[1] is None and given.num_cols is not None:
+            size = size[0], max(given.num_cols, size[0] if loops else 0)
         given = given.as_tensor()
     if isinstance(given, CscGraph):
-        edges = _of_graph(given, loops, with_features)
+        edges = LayerEdges(topology_of(given.with_self_loops() if loops else given), given, loops)
     elif not isinstance(given, Tensor) or given.layout not in (torch.strided, *ADJACENCIES):
         kind = given.layout if isinstance(given, Tensor) else type(given).__name__
         raise TypeError(
             f"{caller}: the graph must be an edge_index tensor, a torch sparse adjacency (COO, CSR "
             f"or CSC) or a gatlab.CscGraph, got {kind}."
         )
-    elif not is_traced():
-        edges = _of_tensor(caller, given, size, loops, layer.backend)
     elif given.layout == torch.strided:
-        edges = _of_traced(caller, given, size, loops)
+        edges = _of_edge_index(caller, given, size, loops, layer.backend)
+    elif torch.compiler.is_dynamo_compiling():  # which cannot trace a sparse tensor
+        edges = torch.compiler.disable(_of_adjacency)(caller, given, loops, layer.backend)
     else:
-        edges = torch.compiler.disable(_of_tensor)(caller, given, size, loops, layer.backend)
-    check_counts(caller, given, size, (edges.graph.num_src_nodes, edges.graph.num_dst_nodes))
+        edges = _of_adjacency(caller, given, loops, layer.backend)
+    check_counts(caller, given, size, (edges.topology.num_src, edges.topology.num_dst))
     return edges
 
 
@@ -67,81 +87,170 @@ def check_counts(caller: str, given: Any, size: Size, counts: tuple[int, int]) -
             )
 
 
-def _counts_of_edge_list(caller: str, edge_index: Tensor, size: Size) -> tuple[int, int]:
-    assert size[0] is not None
-    if edge_index.ndim == 2 and edge_index.shape[0] != 2 and edge_index.shape[1] > 2:
-        raise ValueError(
-            f"{caller}: edge_index must have shape [2, num_edges], got {list(edge_index.shape)}. "
-            "If this is an adjacency, [destination, source], pass its .to_sparse()."
+@outside_transforms
+def _of_edge_index(caller: str, edges: Tensor, size: Any, loops: bool, backend: str) -> LayerEdges:
+    if edges.is_floating_point() and edges.numel():
+        raise TypeError(
+            f"{caller}: edge_index must hold integers, got {edges.dtype}. The features come first "
+            "and the graph second. If this is an adjacency, pass its .to_sparse()."
         )
-    return size[0], size[0] if size[1] is None else size[1]
-
-
-def _of_traced(caller: str, edge_index: Tensor, size: Size, loops: bool) -> LayerEdges:
-    counts = _counts_of_edge_list(caller, edge_index, size)
-    graph, kept = traced_graph(edge_index, *counts, loops)
-    return LayerEdges(graph, edge_index.shape[1], min(counts) if loops else 0, kept)
-
-
-def _of_graph(graph: CscGraph, loops: bool, with_features: bool) -> LayerEdges:
-    if not loops:
-        return LayerEdges(graph, graph.num_edges, 0)
-    looped, num_loops = graph.with_self_loops(), min(graph.num_src_nodes, graph.num_dst_nodes)
-    num_kept, kept = looped.num_edges - num_loops, None
-    if with_features and num_kept != graph.num_edges:
-        src, dst = graph.to_edge_index()
-        kept = (src == dst).int().argsort(stable=True)[:num_kept]  # `nonzero` would wait for a GPU
-    return LayerEdges(looped, graph.num_edges, num_loops, kept)
+    counts = size[0], size[0] if size[1] is None else size[1]
+    return LayerEdges(_convert_or_reuse(edges, edges, counts, loops, backend), edges, loops)
 
 
 @outside_transforms
-def _of_tensor(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str) -> LayerEdges:
-    edges: Once[LayerEdges] = converted(tensor, (size, loops), Once)
-    return edges.peek() or edges.get(
-        tensor.device, lambda: _convert(caller, tensor, size, loops, backend)
-    )
-
-
-def _convert(caller: str, tensor: Tensor, size: Size, loops: bool, backend: str) -> LayerEdges:
-    if tensor.layout == torch.strided:
-        counts, edge_index = _counts_of_edge_list(caller, tensor, size), as_edge_index(tensor)
-        kernels = layer_kernels(edge_index.device.type, edge_index.get_device(), backend)
-        quickly = kernels.convert_by_counting if kernels else convert_in_one_call
-        found = quickly(edge_index, *counts, loops)
-        found = found or convert_by_sorting(edge_index, *counts, loops)
-    else:
-        edge_index, counts = _entries(caller, tensor), (tensor.shape[1], tensor.shape[0])
-        found = convert_by_sorting(edge_index, *counts, loops, sort_again=True)
-    num_given, num_loops = edge_index.shape[1], min(counts) if loops else 0
-    return LayerEdges(
-        found.graph, num_given, num_loops, found.kept, found.order, found.destinations
-    )
-
-
-def _entries(caller: str, adjacency: Tensor) -> Tensor:
-    """Sources and destinations, in the order of the stored values."""
+def _of_adjacency(caller: str, adjacency: Tensor, loops: bool, backend: str) -> LayerEdges:
     if adjacency.ndim - adjacency.dense_dim() != 2:
         raise ValueError(
             f"{caller}: an adjacency must be [destinations, sources], got {list(adjacency.shape)}. "
             "For a batch, put the graphs along one diagonal."
         )
     if adjacency.is_sparse:
-        return adjacency.coalesce().indices().flip(0)
-    offsets, minor = pattern_of(adjacency)
-    ends = torch.stack([minor.long(), torch.repeat_interleave(offsets.diff().long())])
-    return ends if adjacency.layout == torch.sparse_csr else ends.flip(0)
+        stored = adjacency.coalesce().indices()
+        edges = stored.flip(0)
+    else:
+        offsets, stored = _compressed_indices(adjacency)
+        other_ends = torch.repeat_interleave(offsets.diff(), output_size=stored.shape[0])
+        is_csr = adjacency.layout == torch.sparse_csr
+        edges = torch.stack([stored, other_ends] if is_csr else [other_ends, stored])
+    counts = adjacency.shape[1], adjacency.shape[0]
+    return LayerEdges(_convert_or_reuse(edges, stored, counts, loops, backend), edges, loops, True)
 
 
-def as_given(given: Any, edges: LayerEdges, alpha: Tensor) -> Tensor:
-    """The edges that the attention belongs to: an adjacency that holds it, or else a list."""
-    graph = edges.graph
-    if not isinstance(given, Tensor) or given.layout == torch.strided:
-        return graph.to_edge_index()
-    shape = (graph.num_dst_nodes, graph.num_src_nodes, alpha.shape[1])
+def _compressed_indices(adjacency: Tensor) -> tuple[Tensor, Tensor]:
+    if adjacency.layout == torch.sparse_csr:
+        return adjacency.crow_indices(), adjacency.col_indices()
+    return adjacency.ccol_indices(), adjacency.row_indices()
+
+
+class _Kept(NamedTuple):
+    edges: Tensor  # a copy
+    counts: tuple[int, int]
+    topology: Topology
+    num_bytes: int
+    watcher: weakref.ref  # removes this entry when the caller's tensor is freed
+
+
+# Shared by all layers, so a model converts its graph once. The most recently used comes last.
+_KEPT: dict[tuple[Any, ...], _Kept] = {}
+
+
+def _convert_or_reuse(
+    edges: Tensor, stored: Tensor, counts: tuple[int, int], loops: bool, backend: str
+) -> Topology:
+    """``stored`` is the caller's tensor that holds the edges.
+
+    Its address only tells which kept graph to try. A CUDA graph, a collective or DLPack can write
+    new edges to the same address and leave no trace, so the values are compared in every call.
+    """
+    if is_recorded(edges) or type(stored) not in (Tensor, torch.nn.Parameter):
+        return convert(edges, *counts, loops, backend)
+    # A graph that one stream has made is not ready for another stream.
+    stream = torch.accelerator.current_stream(edges.get_device()) if edges.is_cuda else edges.device
+    key = stored.data_ptr(), edges.shape, edges.dtype, loops, stream
+    kept = _KEPT.pop(key, None)
+    if kept is None or kept.counts != counts or not torch.equal(kept.edges, edges):
+        topology = convert(edges, *counts, loops, backend)
+        num_bytes = BYTES_PER_ITEM * (max(edges.shape[1], topology.num_edges) + sum(counts))
+        if num_bytes > MAX_KEPT_BYTES:
+            return topology
+        older = list(_KEPT.items())
+        total = num_bytes + sum(entry.num_bytes for _, entry in older)
+        while len(older) >= MAX_KEPT_GRAPHS or total > MAX_KEPT_BYTES:
+            oldest, entry = older.pop(0)
+            _KEPT.pop(oldest, None)
+            total -= entry.num_bytes
+        watcher = weakref.ref(stored.untyped_storage(), lambda _, pop=_KEPT.pop: pop(key, None))  # type: ignore[misc]
+        kept = _Kept(edges.clone(), counts, topology, num_bytes, watcher)
+    _KEPT[key] = kept
+    return kept.topology
+
+
+def with_its_edges(given: Any, edges: LayerEdges, alpha: Tensor) -> tuple[Tensor, Tensor]:
+    """The edges that ``alpha`` belongs to, in the form that was ``given``; and ``alpha``."""
+    topology = edges.topology
+    if topology.padded and not torch.compiler.is_dynamo_compiling() and is_captured(alpha):
+        raise RuntimeError(
+            "gatlab: a CUDA graph cannot return the attention of a layer that replaces self-loops, "
+            "since the number of edges may change. Give the layer a CscGraph that was used once "
+            "before the capture, or build it with add_self_loops=False."
+        )
+    ends, ids = edges.listed()
+    alpha = alpha if isinstance(ids, slice) else alpha[ids]
+    if not edges.of_adjacency:
+        return ends, alpha
+    shape = (topology.num_dst, topology.num_src, alpha.shape[1])
     with no_beta_warning():
         if given.is_sparse:
-            return torch.sparse_coo_tensor(graph.to_edge_index().flip(0), alpha, shape).coalesce()
-        if edges.order is not None:
-            return torch.sparse_csr_tensor(graph.offsets, graph.indices, alpha, shape)
-        compressed, plain = pattern_of(given)
-        return torch.sparse_compressed_tensor(compressed, plain, alpha, shape, layout=given.layout)
+            return torch.sparse_coo_tensor(ends.flip(0), alpha, shape).coalesce(), alpha
+        if edges.loops:
+            offsets = topology.offsets.to(torch.int64, copy=True)
+            return torch.sparse_csr_tensor(offsets, ends[0], alpha, shape), alpha
+        indices = _compressed_indices(given)
+        return torch.sparse_compressed_tensor(*indices, alpha, shape, layout=given.layout), alpha
+
+
+def vector_values(given: Any) -> Tensor | None:
+    """An adjacency whose entries are vectors brings its edge features along."""
+    if not isinstance(given, Tensor) or given.layout not in ADJACENCIES or not given.dense_dim():
+        return None
+    return (given.coalesce() if given.is_sparse else given).values()
+
+
+def edge_rows(layer: Any, edges: LayerEdges, features: Any) -> Tensor:
+    """The features of each edge of ``edges.topology``, the new self-loops included."""
+    topology, given = edges.topology, edges.given
+    num_given = given.num_edges if isinstance(given, CscGraph) else given.shape[1]
+    is_tensor = isinstance(features, Tensor)
+    if not is_tensor or features.ndim == 0 or features.shape[0] not in (num_given, 1):
+        got = list(features.shape) if is_tensor else type(features).__name__
+        raise ValueError(
+            f"{type(layer).__name__}: edge_attr must have shape [{num_given}] or [{num_given}, "
+            f"edge_dim], one row per edge, got {got}"
+        )
+    if features.shape[0] != num_given:  # PyG broadcasts a single row
+        features = features.expand(num_given, *features.shape[1:])
+    if not edges.loops:
+        return features
+    shape, fill = (min(topology.num_src, topology.num_dst), *features.shape[1:]), layer.fill_value
+    if isinstance(fill, str):
+        loops = _reduce_incoming(edges, features, REDUCTIONS[fill], layer.deterministic)[: shape[0]]
+    elif isinstance(fill, Tensor):
+        loops = fill.to(features).expand(shape)
+    else:
+        loops = features.new_full(shape, 1 if fill is None else fill)
+    rows = torch.cat([features, loops])
+    return rows if topology.old_ids is None else rows.index_select(0, topology.old_ids)
+
+
+def _reduce_incoming(
+    edges: LayerEdges, rows: Tensor, reduction: str, deterministic: bool
+) -> Tensor:
+    """A row per destination, from those of its edges that are no self-loop; and one spare row."""
+    topology, given, num_rows = edges.topology, edges.given, edges.topology.num_dst + 1
+
+    def index_and_degrees() -> tuple[Tensor, Tensor]:
+        src, dst = (given.to_edge_index() if isinstance(given, CscGraph) else given.long()).unbind()
+        # A node's new self-loop does not count. The spare row takes the old self-loops.
+        degrees = topology.offsets.diff(append=topology.offsets[-1:]).sub_(1).clamp_(min=1)
+        return dst.masked_fill(src == dst, num_rows - 1), degrees[:, None]
+
+    index, degrees = (
+        index_and_degrees() if is_watched() else topology.cached("loops", index_and_degrees)
+    )
+    flat = rows if rows.ndim == 2 else rows.reshape(rows.shape[0], rows.shape[1:].numel())
+    width = flat.shape[1]
+    if reduction not in ("sum", "mean"):
+        empty = flat.new_full((num_rows, width), int(reduction == "prod"))
+        index = index[:, None].expand_as(flat)
+        result = empty.scatter_reduce(0, index, flat, reduction, include_self=False)
+    else:
+        # Here `scatter_reduce` would be slower, and would sum 16-bit rows in 16 bits.
+        wide = flat.float() if flat.dtype in (torch.float16, torch.bfloat16) else flat
+        if flat.is_cpu and width < 16 and not deterministic:  # columns are ten times as fast
+            result = wide.new_zeros(width, num_rows).index_add(1, index, wide.T).T
+        else:
+            result = Edges(index, index, num_rows, deterministic).sum_at_dst(wide)
+        result = result / degrees if reduction == "mean" else result
+        result = result if wide is flat else result.to(flat.dtype)
+    return result if rows.ndim == 2 else result.reshape(num_rows, *rows.shape[1:])

@@ -1,26 +1,51 @@
-"""What makes one of PyTorch Geometric's layers a fused one."""
+"""What makes one of PyTorch Geometric's layers a fused one, and when it cannot be fused.
 
-import copy
+PyG has no public way to list a layer's hooks, so ``hooks_of`` reads private attributes.
+"""
+
+import contextlib
+import functools
 import types
 import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import torch
 import torch_geometric.nn as pyg
 from torch import Tensor, nn
+from torch_geometric.typing import SparseTensor
 
+from gatlab._migrations import upgrade_layer
+from gatlab._tensors import hides_values
+from gatlab._torch_private import constant_for_compiler, has_hooks
 from gatlab.backends import BackendError
-from gatlab.graph import CscGraph
-from gatlab.nn import _edges
-from gatlab.nn._edge_features import align_features, shared_rows, vector_values
-from gatlab.nn._features import Features, for_message_passing
-from gatlab.nn._linear import Linear, adopt_projections
-from gatlab.nn._observer import FusedCall, Observer
-from gatlab.nn._pyg_private import hooks_of
-from gatlab.nn._why_not import DRIVERS, STEPS, is_stock_driver, why_not_fused
-from gatlab.scores.internal import Score
+from gatlab.graph.csc import CscGraph, topology_of
+from gatlab.nn._edges import REDUCTIONS, LayerEdges, check_counts
+from gatlab.nn._observer import Observer
+from gatlab.nn.features import (
+    Features,
+    SparseProducts,
+    initialize_if_lazy,
+    project,
+    project_destinations,
+    split_features,
+)
+from gatlab.ops.attention import attention
+from gatlab.ops.checks import checked_attention
+from gatlab.scores.score import AttentionInputs, AttentionOptions, Score
 
 Result = Tensor | tuple[Tensor, tuple[Tensor, Tensor]]
+# The steps that the fused operation stands for, and the two methods that run them.
+_STEPS = ("edge_update", "message", "aggregate", "message_and_aggregate", "update")
+_DRIVERS = ("propagate", "edge_updater")
+_LINEAR_FORWARD = pyg.Linear.forward
+_NAMES = ("key", "query", "value", "weights")
+
+
+def _is_stock_driver(name: str, method: Any) -> bool:
+    """Whether a method is PyTorch Geometric's own, or the copy that it generates for a class."""
+    module = getattr(method, "__module__", None) or ""
+    return module == pyg.MessagePassing.__module__ or module.endswith(f"_{name}")
 
 
 class FusedLayer(pyg.MessagePassing):
@@ -35,20 +60,15 @@ class FusedLayer(pyg.MessagePassing):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if cls.__module__.startswith("gatlab."):
-            cls._fused_steps = {name: getattr(cls, name) for name in STEPS}
+            cls._fused_steps = {name: getattr(cls, name) for name in _STEPS}
         # For an explainer, PyG goes back to the `propagate` that a class inherited. If that is the
         # one generated for its parent, the masks have no effect: so each class gets the original.
-        for name in DRIVERS:
-            if is_stock_driver(name, getattr(cls, name)):
+        for name in _DRIVERS:
+            if _is_stock_driver(name, getattr(cls, name)):
                 setattr(cls, name, getattr(pyg.MessagePassing, name))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "inspector" not in state:  # pickled by gatlab 0.1, whose layers were plain modules
-            pyg.MessagePassing.__init__(self, self._fused_aggregation(), node_dim=0)
-            state = vars(self) | state | {"_modules": self._modules | state["_modules"]}
-            state.pop("_observers", None)
-        super().__setstate__(state)
-        adopt_projections(self)
+        super().__setstate__(upgrade_layer(self, state))
 
     def _runs_fused(self, graph: Any, reason: str | None = None) -> bool:
         """Chooses the path. ``reason`` is one against the fused path that only this call has."""
@@ -75,62 +95,68 @@ class FusedLayer(pyg.MessagePassing):
     def _observers(self) -> list[Observer]:
         return [hook for hook in hooks_of(self) if isinstance(hook, Observer)]
 
-    def _run(self, operation: Any, graph: CscGraph, *tensors: Any, **options: Any) -> Any:
-        options["backend"] = self.backend
-        for observer in self._observers():
-            observer.sees_fused(self, FusedCall(operation, graph, tensors, options))
-        return operation(graph, *tensors, **options)
-
 
 class AttentionLayer(FusedLayer):
     """What the three attention layers share."""
 
     _parent: ClassVar[type]  # the layer of PyTorch Geometric that this one extends
     _score: ClassVar[Score]
-    _vectors: ClassVar[tuple[str, ...]] = ()  # the parameters that make up the score's weights
 
-    def _projections(self) -> tuple[str | None, ...]:
-        """The names of those for keys, queries, values and the node's own part, if it has them."""
+    def _settings(self) -> dict[str, Any]:
+        """The fields of ``AttentionOptions`` that only this kind of layer has."""
         raise NotImplementedError
+
+    def _attend(
+        self,
+        edges: LayerEdges,
+        nodes: Sequence[Tensor | None],
+        edge_attr: Tensor | None,
+        vectors: Sequence[Tensor],
+        bias: Tensor | None,
+        with_attention: bool,
+    ) -> tuple[Tensor, Tensor | None]:
+        """Calls the operation. Returns the output and, if asked, the attention ``[edges, heads]``.
+
+        ``nodes`` are the projected keys, queries and values. ``edge_attr`` is not yet projected.
+        """
+        heads, width = self.heads, self.heads * self.out_channels
+        edge, edge_weight = edge_attr, None
+        if edge_attr is not None:
+            edge_weight = _unmodified_weight(self.lin_edge, edge_attr, width)
+            edge = project(self.lin_edge, edge_attr, "edge_attr") if edge_weight is None else edge
+        # PyG views each result as `[rows, heads, width]`, and broadcasts shapes and dtypes.
+        key, query, value = (_as_rows(part, width) for part in nodes)
+        edge = _as_rows(edge, width) if edge_weight is None else edge
+        shape = 1, heads, self.out_channels
+        vectors = [vector if vector.shape == shape else vector.expand(shape) for vector in vectors]
+        key, query, value, edge, edge_weight, *vectors = _in_one_dtype(
+            key, query, value, edge, edge_weight, *vectors
+        )
+
+        inputs = AttentionInputs(key, query, value, edge, edge_weight=edge_weight)
+        inputs = self._score.with_vectors(inputs, vectors)
+        options = AttentionOptions(
+            self._score, heads, self.concat, return_attention=with_attention,
+            deterministic=self.deterministic, backend=self.backend,
+            dropout=float(self.dropout) if self.training else 0.0, **self._settings(),
+        )  # fmt: skip
+        given = {name: name for name in _NAMES if getattr(inputs, name) is not None}
+        call = checked_attention(edges.topology, inputs, options, given, bias)
+        for observer in self._observers():
+            observer.sees_fused(self, edges, call)
+        out, alpha = attention(call)
+        return out, None if alpha is None else alpha.T.contiguous()
 
     def _by_messages(self, x: Features, graph: Any, size: Any = None, **arguments: Any) -> Any:
         """The parent's ``forward``, on inputs in the forms that it knows."""
         x, graph, size = for_message_passing(type(self).__name__, x, graph, size)
         if size is not None:
             arguments["size"] = size
-        # Not the parent by name: a user's class may have put a mixin between us.
-        return super().forward(x, graph, **arguments)
-
-    def _edge_rows(
-        self, edges: _edges.LayerEdges, given: Any, edge_attr: Tensor | None
-    ) -> Tensor | None:
-        """What ``lin_edge`` is to project: one row per edge of ``edges.graph``, or None."""
-        edge_attr = vector_values(given) if edge_attr is None else edge_attr
-        if self.lin_edge is None or edge_attr is None:
-            return None
-        caller = type(self).__name__
-
-        def make() -> Tensor:
-            return align_features(self, edges, edge_attr)
-
-        rows = shared_rows(self, edges, edge_attr, make) if edges.num_loops else make()
-        if self.edge_dim > 0 and rows.shape[1] != self.edge_dim:
-            raise ValueError(
-                f"{caller}: edge_dim is {self.edge_dim}, but edge_attr has {rows.shape[1]} columns"
-            )
-        return rows
-
-    def _attend(
-        self, operation: Any, graph: CscGraph, *tensors: Any, with_attention: bool, **options: Any
-    ) -> tuple[Tensor, Tensor | None]:
-        """Returns the output, and the attention as ``[edges, heads]`` if it is asked for."""
-        dropout = float(self.dropout) if self.training else 0.0
-        result = self._run(
-            operation, graph, *tensors, dropout=dropout, num_heads=self.heads,
-            concat_heads=bool(self.concat), return_attention_weights=with_attention,
-            deterministic=self.deterministic, **options,
-        )  # fmt: skip
-        return (result[0], result[1].T.contiguous()) if with_attention else (result, None)
+        parts = x if isinstance(x, tuple | list) else [x]
+        is_sparse = any(isinstance(part, Tensor) and part.layout != torch.strided for part in parts)
+        with SparseProducts() if is_sparse else contextlib.nullcontext():
+            # Not the parent by name: a user's class may have put a mixin between us.
+            return super().forward(x, graph, **arguments)
 
     def __prepare_scriptable__(self) -> nn.Module:
         """TorchScript compiles a twin of the parent's class, which shares the parameters."""
@@ -138,18 +164,123 @@ class AttentionLayer(FusedLayer):
             return self
         with torch.random.fork_rng([]):
             twin = self._parent(-1, 1)  # any new layer, for the functions that come with it
-        modules = {name: _stock_twin(child) for name, child in self._modules.items()}
-        state = {name: value for name, value in vars(self).items() if name not in DRIVERS}
-        vars(twin).update(state, _modules=modules, inspector=twin.inspector)
+        state = {name: value for name, value in vars(self).items() if name not in _DRIVERS}
+        vars(twin).update(state, _modules=dict(self._modules), inspector=twin.inspector)
         # TorchScript knows modules by their address. If this one were freed, a new one could get
         # its address, and be mistaken for it.
         twin._original = types.SimpleNamespace(layer=self)
         return twin
 
 
-def _stock_twin(module: Any) -> Any:
-    if type(module) is not Linear:
-        return module
-    twin = copy.copy(module)
-    twin.__class__ = pyg.Linear
-    return twin
+def _unmodified_weight(projection: Any, rows: Tensor, width: int) -> Tensor | None:
+    """The weight of ``lin_edge``, if calling that module would do nothing but multiply by it.
+
+    This is the one shortcut in a layer. With the weight, the operation can avoid storing a
+    projected row for each edge, which would be the layer's largest tensor.
+    """
+    initialize_if_lazy(projection, rows)
+    is_linear = type(projection) is pyg.Linear and pyg.Linear.forward is _LINEAR_FORWARD
+    if not is_linear or "forward" in vars(projection) or has_hooks(projection):
+        return None
+    weight = projection.weight
+    is_ordinary = (
+        projection.bias is None
+        and type(weight) in (nn.Parameter, Tensor)  # a quantised weight is of another class
+        and not torch.overrides.has_torch_function((weight, rows))
+        and weight.layout == rows.layout == torch.strided
+    )
+    fits = weight.dtype == rows.dtype and weight.shape == (width, *rows.shape[1:])
+    return weight if is_ordinary and fits else None
+
+
+def _as_rows(tensor: Tensor | None, width: int) -> Any:
+    if tensor is None or (tensor.ndim == 2 and tensor.shape[1] == width):
+        return tensor
+    return tensor.reshape(-1, width)
+
+
+def _in_one_dtype(key: Tensor, *others: Any) -> tuple[Any, ...]:
+    """The widest of their dtypes. Under autocast, the operation chooses the dtype."""
+    dtypes = [tensor.dtype for tensor in others if tensor is not None and tensor.dtype != key.dtype]
+    if not dtypes or (not key.is_meta and torch.is_autocast_enabled(key.device.type)):
+        return key, *others
+    dtype = functools.reduce(torch.promote_types, dtypes, key.dtype)
+    return key.to(dtype), *(None if tensor is None else tensor.to(dtype) for tensor in others)
+
+
+def for_message_passing(caller: str, x: Any, graph: Any, size: Any) -> tuple[Any, Any, Any]:
+    """PyTorch Geometric knows neither a ``CscGraph`` nor one tensor for both sides of a block."""
+    counts = size
+    if isinstance(graph, CscGraph):
+        counts, topology = (graph.num_src_nodes, graph.num_dst_nodes), topology_of(graph)
+        check_counts(caller, graph, split_features(caller, x, size)[2], counts)
+        graph = graph.to_edge_index()[:, topology.is_edge() if topology.padded else slice(None)]
+        if isinstance(x, tuple | list) and x[1] is None:
+            size = counts
+    elif isinstance(graph, Tensor) and graph.layout != torch.strided:
+        counts = graph.shape[1], graph.shape[0]
+    elif isinstance(graph, Tensor) and graph.dtype == torch.int32:
+        graph = graph.to(torch.int64)  # with int32, the gradient of PyG's `scatter_add` is wrong
+    if isinstance(x, Tensor) and counts is not None and counts[1] not in (None, x.shape[0]):
+        x = x, project_destinations(Tensor.to_dense, x, counts[1])
+    return x, graph, size
+
+
+def why_not_fused(layer: Any, graph: Any = None) -> str | None:
+    """None if the fused operation gives what the layer's steps would."""
+    if layer.explain:
+        return "an explainer masks its messages"
+    if type(layer.aggr_module) is not layer._fused_aggregation:
+        return f"it has aggr={layer.aggr!r}"
+    if layer.flow != "source_to_target":
+        return f"it has flow={layer.flow!r}"
+    if layer.decomposed_layers != 1:
+        return f"it has decomposed_layers={layer.decomposed_layers}"
+    fill_value = vars(layer).get("fill_value")
+    if isinstance(fill_value, str) and fill_value not in REDUCTIONS:
+        return f"it has fill_value={fill_value!r}"
+    for hook in hooks_of(layer):
+        if not isinstance(hook, Observer):
+            return "a hook looks at its messages"
+    if (step := _replaced_step(layer, layer._fused_steps)) is not None:
+        return f"its {step}() has been replaced"
+    if _is_exporting() or torch.jit.is_tracing():
+        return "it is being exported, and the result must run without gatlab"
+    if isinstance(graph, SparseTensor):
+        return "the graph is a torch_sparse.SparseTensor"
+    if isinstance(graph, Tensor) and hides_values(graph):
+        return "its edge_index is a meta tensor, or torch.vmap maps over it"
+    return None
+
+
+@constant_for_compiler
+def _is_exporting() -> bool:
+    """Asked outside the trace: inside one, torch 2.10 says yes under ``torch.compile`` too."""
+    return torch.compiler.is_exporting()
+
+
+def _replaced_step(layer: pyg.MessagePassing, original: dict[str, Any]) -> str | None:
+    """The first of these methods that a subclass overrides, or that was set on this layer."""
+    kind, own = type(layer), vars(layer)
+    for name, step in original.items():
+        if getattr(kind, name) is not step or name in own:
+            return name
+    for name in _DRIVERS:
+        if not _is_stock_driver(name, own[name] if name in own else getattr(kind, name)):
+            return name
+    return None
+
+
+def hooks_of(layer: pyg.MessagePassing) -> list[Callable[..., Any]]:
+    """All hooks that run inside ``propagate`` and ``edge_updater``."""
+    sums = layer.aggr_module
+    registered = (
+        layer._propagate_forward_pre_hooks, layer._propagate_forward_hooks,
+        layer._edge_update_forward_pre_hooks, layer._edge_update_forward_hooks,
+        layer._message_forward_pre_hooks, layer._message_forward_hooks,
+        layer._aggregate_forward_pre_hooks, layer._aggregate_forward_hooks,
+        layer._message_and_aggregate_forward_pre_hooks, layer._message_and_aggregate_forward_hooks,
+        sums._forward_pre_hooks, sums._forward_hooks,
+        sums._backward_pre_hooks, sums._backward_hooks,
+    )  # fmt: skip
+    return [hook for hooks in registered for hook in hooks.values()] if any(registered) else []

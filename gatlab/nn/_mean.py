@@ -7,13 +7,13 @@ import torch_geometric.nn as pyg
 from torch import Tensor, nn
 from torch_geometric import utils
 
-from gatlab.graph import CscGraph
-from gatlab.nn import _edges
-from gatlab.nn._features import Features, for_message_passing, split_features
-from gatlab.nn._layer import FusedLayer
-from gatlab.nn._linear import Linear
+from gatlab.graph.csc import CscGraph, graph_of
+from gatlab.nn._edges import layer_edges
+from gatlab.nn._layer import FusedLayer, for_message_passing
 from gatlab.nn._settings import check_settings
+from gatlab.nn.features import Features, project, split_features
 from gatlab.ops import agg_simple
+from gatlab.ops.explain import checked_call
 
 
 class MeanConv(FusedLayer):
@@ -47,7 +47,7 @@ class MeanConv(FusedLayer):
         check_settings(self, {}, add_self_loops=add_self_loops, bias=bias, backend=backend)
         super().__init__("mean", node_dim=0)
         self.add_self_loops, self.backend = add_self_loops, backend
-        self.lin = Linear(in_channels, out_channels, bias=False, weight_initializer="glorot")
+        self.lin = pyg.Linear(in_channels, out_channels, bias=False, weight_initializer="glorot")
         self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
 
     def reset_parameters(self) -> None:
@@ -59,9 +59,13 @@ class MeanConv(FusedLayer):
     def forward(self, x: Features, edge_index: Tensor | CscGraph) -> Tensor:
         """Takes ``x`` and ``edge_index`` as :meth:`GATConv.forward` does."""
         if self._runs_fused(edge_index):
-            src, _, counts = split_features("MeanConv", x, None)
-            graph = _edges.resolve(self, edge_index, counts, self.add_self_loops, False).graph
-            out = self._run(agg_simple, graph, node_features=self.lin(src), aggr="mean")
+            src, dst, counts = split_features("MeanConv", x, None)
+            edges = layer_edges(self, edge_index, counts, self.add_self_loops, dst is not None)
+            graph, rows = graph_of(edges.topology), project(self.lin, src)
+            arguments: Any = {"node_features": rows, "aggr": "mean", "backend": self.backend}
+            for observer in self._observers():
+                observer.sees_fused(self, edges, checked_call(agg_simple, graph, **arguments))
+            out = agg_simple(graph, **arguments)
         else:
             out = self._by_messages(*for_message_passing("MeanConv", x, edge_index, None))
         return out if self.bias is None else out + self.bias
@@ -71,7 +75,7 @@ class MeanConv(FusedLayer):
         size = size or (src.shape[0], (src if dst is None else dst).shape[0])
         if self.add_self_loops:
             edges, _ = utils.add_self_loops(utils.remove_self_loops(edges)[0], num_nodes=size)
-        return self.propagate(edges, x=self.lin(src), size=size)
+        return self.propagate(edges, x=project(self.lin, src), size=size)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.lin.in_channels}, {self.lin.out_channels})"

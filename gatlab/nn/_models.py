@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from gatlab.graph import CscGraph
 from gatlab.nn._conv import GATConv, GATv2Conv
-from gatlab.nn._dropout import feature_dropout
 from gatlab.nn._mean import MeanConv
+from gatlab.nn.features import feature_dropout
 
 Graph = Tensor | CscGraph
 

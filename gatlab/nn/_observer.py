@@ -1,20 +1,12 @@
 """Watching a layer's calls without changing the path that they take."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch_geometric.nn import MessagePassing
 
-from gatlab.graph import CscGraph
-
-
-class FusedCall(NamedTuple):
-    """The one operation that does a layer's message passing, and its arguments."""
-
-    operation: Callable[..., Any]
-    graph: CscGraph
-    tensors: tuple[Any, ...]
-    options: dict[str, Any]
+from gatlab.backends.interface import Call
+from gatlab.nn._edges import LayerEdges
 
 
 class Observer:
@@ -27,11 +19,11 @@ class Observer:
         """A copy or a pickle of the model is not watched: it gets a hook that does nothing."""
         return Observer, ()
 
-    def sees_fused(self, layer: MessagePassing, call: FusedCall) -> None:
-        """The layer is about to run this operation."""
+    def sees_fused(self, layer: MessagePassing, edges: LayerEdges, call: Call) -> None:
+        """The layer is about to make this call of an operation, on these edges."""
 
     def sees_not_fused(self, layer: MessagePassing, reason: str) -> None:
-        """The layer is about to pass single messages."""
+        """The layer is about to run its parent's ``forward``."""
 
 
 class ModuleObserver(Observer):

@@ -8,11 +8,12 @@ import torch
 from torch import nn
 from torch_geometric.nn import MessagePassing
 
+from gatlab.backends.interface import Call, choose
 from gatlab.nn._accelerate import FUSED_OF
-from gatlab.nn._layer import FusedLayer
-from gatlab.nn._observer import FusedCall, Observer
-from gatlab.nn._why_not import why_not_fused
-from gatlab.ops import explain_backend
+from gatlab.nn._layer import FusedLayer, why_not_fused
+from gatlab.nn._observer import Observer
+
+_FUSED = "no tool needs the message of each edge"
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _expected_path(name: str, layer: MessagePassing) -> LayerPath:
         cure = "call gatlab.nn.accelerate" if type(layer) in FUSED_OF else "derive it from gatlab's"
         return LayerPath(name, False, f"it is PyTorch Geometric's own layer: {cure}")
     reason = why_not_fused(layer)
-    return LayerPath(name, reason is None, reason or "nothing needs its single messages")
+    return LayerPath(name, reason is None, reason or _FUSED)
 
 
 class _Reporter(Observer):
@@ -87,9 +88,9 @@ class _Reporter(Observer):
         self.name, self.paths = name, paths
         self.reason: str | None = None
 
-    def sees_fused(self, layer: MessagePassing, call: FusedCall) -> None:
-        backend = explain_backend(call.operation, call.graph, *call.tensors, **call.options).name
-        self.paths.append(LayerPath(self.name, True, "nothing needs its single messages", backend))
+    def sees_fused(self, layer: MessagePassing, edges: Any, call: Call) -> None:
+        backend = choose(type(layer).__name__, layer.backend, call).name
+        self.paths.append(LayerPath(self.name, True, _FUSED, backend))
 
     def sees_not_fused(self, layer: MessagePassing, reason: str) -> None:
         self.reason = reason

@@ -11,12 +11,11 @@ from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.utils import is_sparse, to_edge_index
 
-from gatlab.backends.internal import equations, reference
-from gatlab.graph import CscGraph
-from gatlab.nn._edge_features import vector_values
-from gatlab.nn._observer import FusedCall, Observer
-from gatlab.nn._pyg_private import attention_in_progress
-from gatlab.ops.internal import checked_call
+from gatlab.backends.reference import backend as reference
+from gatlab.backends.reference import equations
+from gatlab.graph.csc import CscGraph, graph_of
+from gatlab.nn._edges import LayerEdges, vector_values
+from gatlab.nn._observer import Observer
 
 READABLE = (pyg.GATConv, pyg.GATv2Conv, pyg.TransformerConv)
 
@@ -38,12 +37,15 @@ class Reader(Observer):
         ]
 
     @torch.no_grad()
-    def sees_fused(self, layer: pyg.MessagePassing, call: FusedCall) -> None:
+    def sees_fused(self, layer: pyg.MessagePassing, edges: LayerEdges, call: Any) -> None:
         # In at least fp32, on the values that the operation gets: it rounds the weights too.
-        checked = checked_call(call.operation, call.graph, *call.tensors, **call.options)
-        edges, inputs = reference.prepare(checked)
-        logits = checked.options.score.logits(edges, inputs, checked.options)
-        self._report(call.graph, logits, equations.softmax(edges, logits))
+        ends, inputs = reference.prepare(call)
+        logits, topology = reference.logits(call, ends, inputs), edges.topology
+        edge_index, ids = edges.listed()
+        graph = graph_of(topology)
+        if not isinstance(ids, slice):
+            graph = CscGraph.from_edge_index(edge_index, (topology.num_src, topology.num_dst))
+        self._report(graph, logits[ids], equations.softmax(ends, logits)[ids])
 
     @torch.no_grad()
     def __call__(self, layer: pyg.MessagePassing, inputs: Any, output: Tensor) -> None:
@@ -52,7 +54,7 @@ class Reader(Observer):
         edges = _edges_of(layer, given)
         logits, attention = self._scores.take(layer, arguments.get("alpha"))
         if isinstance(layer, pyg.TransformerConv):
-            attention = attention_in_progress(layer)
+            attention = layer._alpha  # where `message` leaves the weights before dropout
             if _is_stock(layer, "message"):
                 keys, queries = arguments["key"][edges[0]], arguments["query"][edges[1]]
                 logits = _logits(layer, keys, queries, _edge_attr(given, arguments))

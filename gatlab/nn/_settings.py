@@ -3,8 +3,8 @@
 import numbers
 from typing import Any
 
-from gatlab.backends.internal import BACKENDS
-from gatlab.nn._edge_features import REDUCTIONS
+from gatlab.backends.interface import BACKENDS
+from gatlab.nn._edges import REDUCTIONS
 
 _FOR_MESSAGE_PASSING = ("aggr", "aggr_kwargs", "flow", "decomposed_layers")
 

@@ -7,15 +7,17 @@ import torch_geometric.nn as pyg
 from torch import Tensor
 
 from gatlab.graph import CscGraph
-from gatlab.nn import _edges
-from gatlab.nn._edge_features import vector_values
-from gatlab.nn._features import Features, first_rows, split_features
+from gatlab.nn._edges import edge_rows, layer_edges, vector_values
 from gatlab.nn._layer import AttentionLayer, Result
-from gatlab.nn._linear import adopt_projections
-from gatlab.nn._one_step import in_one_step
 from gatlab.nn._settings import check_settings, plain_sizes
-from gatlab.ops import mha_simple
-from gatlab.scores.internal import DOT_PRODUCT
+from gatlab.nn.features import (
+    Features,
+    initialize_if_lazy,
+    project,
+    project_destinations,
+    split_features,
+)
+from gatlab.scores import DOT_PRODUCT
 
 
 class TransformerConv(AttentionLayer, pyg.TransformerConv):
@@ -70,7 +72,6 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
             plain_sizes(in_channels), out_channels, heads, concat, beta, dropout, edge_dim, bias,
             root_weight, **kwargs,
         )  # fmt: skip
-        adopt_projections(self)
         self.backend, self.deterministic = backend, deterministic
         self.high_precision_dgrad = high_precision_dgrad
 
@@ -87,45 +88,48 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
         too: only ``None`` does not.
         """
         given, caller = edge_index, type(self).__name__
-        with_features = edge_attr is not None or vector_values(given) is not None
-        unprojected = "it adds edge_attr to its messages as they are, having no edge_dim"
-        if not self._runs_fused(
-            given, unprojected if with_features and not self.lin_edge else None
-        ):
+        features = vector_values(given) if edge_attr is None else edge_attr
+        if not self._runs_fused(given, self._why_not_this_call(x, features)):
             return self._by_messages(
                 x, given, edge_attr=edge_attr, return_attention_weights=return_attention_weights
             )
 
+        # 1. The graph.
         src, dst, counts = split_features(caller, x, None)
         if dst is None:
             raise ValueError(f"{caller}: the destinations need features, but x is (src, None)")
-        if self.lin_edge is not None and not with_features:
+        if self.lin_edge is not None and features is None:
             raise ValueError(f"{caller}: it was built with edge_dim, so it needs edge_attr")
-        edges = _edges.resolve(self, given, counts, False, with_features)
-        edge = self._edge_rows(edges, given, edge_attr)
-        if dst is src and return_attention_weights is None and self.lin_beta is None:
-            out = in_one_step(self, edges.graph, src, edge)
-            if out is not None:
-                return out
-        # In the order in which PyTorch Geometric's lazy projections draw their weights.
-        query = first_rows(self.lin_query, dst, edges.graph.num_dst_nodes)
-        key, value = self.lin_key(src), self.lin_value(src)
-        out, alpha = self._attend(
-            mha_simple, edges.graph, key, query, value,
-            edge_features=None if edge is None else self.lin_edge(edge),
-            with_attention=return_attention_weights is not None,
-            high_precision_dgrad=self.high_precision_dgrad,
-        )  # fmt: skip
-        if self.root_weight:
-            own = first_rows(self.lin_skip, dst, edges.graph.num_dst_nodes)
-            if self.lin_beta is None:
-                out = out + own
-            else:
-                gate = self.lin_beta(torch.cat([out, own, out - own], dim=1)).sigmoid()
-                out = gate * own + (1 - gate) * out
+        edges = layer_edges(self, given, counts, loops=False)
+        num_dst, rows = edges.topology.num_dst, None
+
+        # 2. The projections, in the order in which PyG's lazy ones draw their weights.
+        query = project_destinations(self.lin_query, dst, num_dst)  # [nodes, heads * width]
+        nodes = project(self.lin_key, src), query, project(self.lin_value, src)
+        if features is not None:
+            rows = edge_rows(self, edges, features)
+            is_one_number = rows.ndim == 1 and rows.is_floating_point()  # and no edge type
+            rows = rows.unsqueeze(1) if is_one_number else rows
+            initialize_if_lazy(self.lin_edge, rows)
+        own = project_destinations(self.lin_skip, dst, num_dst) if self.root_weight else None
+
+        # 3. The attention. Without a gate, the node's own projection is simply added.
+        gated, asked = own is not None and self.lin_beta is not None, return_attention_weights
+        out, alpha = self._attend(edges, nodes, rows, (), None if gated else own, asked is not None)
+        if own is not None and gated:
+            gate = self.lin_beta(torch.cat([out, own, out - own], dim=1)).sigmoid()
+            out = gate * own + (1 - gate) * out
         if alpha is None:
             return out
         return out, (given.to_edge_index() if isinstance(given, CscGraph) else given, alpha)
 
-    def _projections(self) -> tuple[str | None, ...]:
-        return "lin_key", "lin_query", "lin_value", "lin_skip" if self.root_weight else None
+    def _why_not_this_call(self, x: Any, edge_attr: Tensor | None) -> str | None:
+        if edge_attr is not None and self.lin_edge is None:
+            return "it adds edge_attr to its messages as they are, having no edge_dim"
+        parts = x if isinstance(x, tuple | list) else [x]
+        if any(isinstance(part, Tensor) and part.ndim != 2 for part in parts):
+            return "x is no matrix"
+        return None
+
+    def _settings(self) -> dict[str, Any]:
+        return {"norm_by_dim": True, "fp32_feature_grads": self.high_precision_dgrad}

@@ -1,15 +1,20 @@
-"""Aggregation without attention."""
+"""Aggregation without attention, and its custom op. cuDNN is its one native backend."""
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from gatlab._native import _C
 from gatlab._tensors import is_transformed
-from gatlab.backends.internal import AggregationCall, AggregationInputs, choose, reference
+from gatlab.backends.cudnn import aggregation as kernels
+from gatlab.backends.interface import AggregationCall, AggregationInputs, choose
+from gatlab.backends.reference import backend as reference
 from gatlab.graph import CscGraph
-from gatlab.ops._aggregation_op import cudnn_aggregation
-from gatlab.ops._checks import Checker
+from gatlab.graph.topology import Topology
+from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, vmap_by_looping
+from gatlab.ops._reference_gradients import refuse_second_derivative
+from gatlab.ops.checks import Checker, graph_argument, not_one_of
 
 _REDUCTIONS = tuple(_C.Reduction.__members__)
 
@@ -56,8 +61,9 @@ def agg_simple(
         aggr=aggr,
         backend=backend,
     )
-    native = choose("agg_simple", backend, call).native
-    return cudnn_aggregation(call) if native else reference.aggregation(call)
+    if not choose("agg_simple", backend, call).native:
+        return reference.aggregation(call)
+    return torch.ops.gatlab.aggregation(*call.topology.fields(), *call.inputs, call.aggr)[0]
 
 
 def check_aggregation(
@@ -70,9 +76,9 @@ def check_aggregation(
     backend: str,
 ) -> AggregationCall:
     """Takes all arguments of ``agg_simple``."""
-    check = Checker("agg_simple", graph)
+    check = Checker("agg_simple", graph_argument("agg_simple", graph))
     if aggr not in _REDUCTIONS:
-        raise check.not_one_of("aggr", aggr, _REDUCTIONS)
+        raise not_one_of("agg_simple", "aggr", aggr, _REDUCTIONS)
 
     def optional(name: str, value: Any, rows: int, row_meaning: str) -> Tensor | None:
         return None if value is None else check.features(name, value, rows, row_meaning)
@@ -88,3 +94,59 @@ def check_aggregation(
             "agg_simple: nothing to reduce. Give node_features or edge_features of width 1 or more."
         )
     return AggregationCall(check.topology, inputs, aggr, check.watched and is_transformed(inputs))
+
+
+def _unflatten(arguments: tuple[Any, ...]) -> tuple[Topology, AggregationInputs, str]:
+    *graph, node, edge, concat, aggr = arguments
+    return Topology.of_fields(*graph), AggregationInputs(node, edge, concat), aggr
+
+
+@torch.library.custom_op(
+    "gatlab::aggregation",
+    mutates_args=(),
+    schema=f"({TOPOLOGY_SCHEMA}, Tensor? node, Tensor? edge, Tensor? concat, str aggr) "
+    "-> (Tensor, Tensor)",
+)
+def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
+    return kernels.forward(*_unflatten(arguments))
+
+
+@torch.library.custom_op(
+    "gatlab::aggregation_backward",
+    mutates_args=(),
+    schema=f"({TOPOLOGY_SCHEMA}, Tensor grad_output, Tensor winners, SymInt[] widths, str aggr) "
+    "-> (Tensor, Tensor, Tensor)",
+)
+def _backward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+    *graph, grad_output, winners, widths, aggr = arguments
+    return kernels.backward(Topology.of_fields(*graph), grad_output, winners, widths, aggr)
+
+
+def _empty_gradients(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+    *graph, grad_output, _, widths, _ = arguments
+    return kernels.zero_gradients(Topology.of_fields(*graph), grad_output, widths)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    topology, features, ctx.aggr = _unflatten(inputs)
+    ctx.save_for_backward(output[1])
+    ctx.graph, ctx.widths = topology.fields(), features.widths()
+    ctx.given = [part is not None for part in features]
+
+
+def _differentiate(ctx: Any, grad_output: Tensor, _: Any) -> tuple[Tensor | None, ...]:
+    if is_transformed([grad_output]):  # the op would drop a tangent in silence
+        refuse_second_derivative()
+    gradients = torch.ops.gatlab.aggregation_backward(
+        *ctx.graph, grad_output, *ctx.saved_tensors, ctx.widths, ctx.aggr
+    )
+    parts = [grad if given else None for grad, given in zip(gradients, ctx.given, strict=True)]
+    return *[None] * GRAPH_FIELDS, *parts, None
+
+
+_forward.register_fake(lambda *arguments: kernels.allocate_results(*_unflatten(arguments)))
+_forward.register_autograd(_differentiate, setup_context=_save)
+_forward.register_vmap(vmap_by_looping(_forward))
+_backward.register_fake(_empty_gradients)
+_backward.register_autograd(refuse_second_derivative)
+_backward.register_vmap(vmap_by_looping(_backward))

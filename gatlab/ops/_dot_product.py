@@ -5,11 +5,13 @@ from typing import Any
 from torch import Tensor
 
 from gatlab.graph import CscGraph
-from gatlab.ops._attention import attention
-from gatlab.ops._checks import Checker
-from gatlab.scores.internal import DOT_PRODUCT, AttentionCall, AttentionInputs
+from gatlab.ops.attention import attention
+from gatlab.ops.checks import check_switches, checked_attention, graph_argument, not_one_of
+from gatlab.scores import DOT_PRODUCT
+from gatlab.scores.score import AttentionCall, AttentionInputs, AttentionOptions
 
 _ORDERS = ("csc", "edges")
+_NAMES = {"key": "key_features", "query": "query_features", "value": "value_features"}
 
 
 def mha_simple(
@@ -29,7 +31,7 @@ def mha_simple(
     return_attention_weights: bool = False,
     deterministic: bool = False,
     high_precision_dgrad: bool = False,
-    score_order: str = "csc",
+    score_order: str | None = None,
     backend: str = "auto",
 ) -> Tensor | tuple[Tensor, Tensor]:
     """Multi-head dot-product attention, as in the Transformer, with the graph as its mask.
@@ -51,7 +53,7 @@ def mha_simple(
         score_weight: fp32 ``[num_heads, num_edges]`` factors for the dot products; see
             ``score_order``.
         dropout: The probability of dropping an edge's attention, per head. Pass 0 when you are not
-            training. It follows ``torch.manual_seed``, but backends draw different numbers.
+            training. It follows ``torch.manual_seed``, but backends may drop other edges.
         dropout_mask: fp32 ``[num_heads, num_edges]`` factors for the attention, by edge id whatever
             ``score_order`` is. It gets no gradient.
         num_heads: The number of heads.
@@ -63,9 +65,9 @@ def mha_simple(
         high_precision_dgrad: fp32 gradients for 16-bit keys, queries, values and edge features.
             Only a leaf with ``grad_dtype = torch.float32`` keeps them; any other tensor gets them
             with one final rounding. Autocast turns it on.
-        score_order: What the columns of ``score_bias`` and ``score_weight`` are. ``"csc"``, as in
-            cuDNN: the CSC positions. ``"edges"``: the edge ids, like everything else. The two
-            agree only if your edges were sorted by destination.
+        score_order: What the columns of ``score_bias`` and ``score_weight`` are. ``"edges"``:
+            the edge ids, like everything else. ``"csc"``: the CSC positions, as in cuDNN. You may
+            leave it out only if the two agree, because your edges were sorted by destination.
         backend: ``"auto"``, or the name of a backend, which then runs or raises.
 
     Returns:
@@ -105,7 +107,8 @@ def mha_simple(
         score_order=score_order,
         backend=backend,
     )
-    return attention(call)
+    output, weights = attention(call)
+    return output if weights is None else (output, weights)
 
 
 def check_dot_product(
@@ -120,40 +123,34 @@ def check_dot_product(
     dropout: Any,
     dropout_mask: Any,
     num_heads: int,
-    score_order: str,
+    score_order: str | None,
     backend: str,
     **switches: bool,
 ) -> AttentionCall:
     """Takes all arguments of ``mha_simple``."""
-    check = Checker("mha_simple", graph)
-    topology = check.topology
-    check.settings(num_heads, switches)
-    if score_order not in _ORDERS:
-        raise check.not_one_of("score_order", score_order, _ORDERS)
-    key = check.features("key_features", key_features, topology.num_src, "source node")
-    query = check.features("query_features", query_features, topology.num_dst, "destination node")
-    value = check.features("value_features", value_features, topology.num_src, "source node")
-    if not key.shape[1] == query.shape[1] == value.shape[1]:
-        raise ValueError(
-            "mha_simple: keys, queries and values must have one width, got "
-            f"{key.shape[1]}, {query.shape[1]} and {value.shape[1]}"
-        )
-
-    def in_csc_order(name: str, given: Any) -> Tensor:
-        cure = "Convert it with .float(); for a mask, use torch.where(keep, 0.0, -torch.inf)."
-        tensor = check.per_head_and_edge(name, given, num_heads, cure)
-        return tensor if score_order == "csc" else topology.to_csc_order(tensor)
-
+    topology = graph_argument("mha_simple", graph)
+    check_switches("mha_simple", switches)
+    if score_order is not None and score_order not in _ORDERS:
+        raise not_one_of("mha_simple", "score_order", score_order, _ORDERS)
     inputs = AttentionInputs(
-        key=key,
-        query=query,
-        value=value,
-        edge=None if edge_features is None else check.edge_features(edge_features),
-        score_bias=None if score_bias is None else in_csc_order("score_bias", score_bias),
-        score_weight=None if score_weight is None else in_csc_order("score_weight", score_weight),
-        dropout_mask=None if dropout_mask is None else check.dropout_mask(dropout_mask, num_heads),
-    )
-    dgrad = switches["high_precision_dgrad"]
-    return check.attention_call(
-        DOT_PRODUCT, inputs, num_heads, switches, dgrad, False, backend, dropout
-    )
+        key_features, query_features, value_features, edge_features,
+        score_bias=score_bias, score_weight=score_weight, dropout_mask=dropout_mask,
+    )  # fmt: skip
+    options = AttentionOptions(
+        DOT_PRODUCT, num_heads, switches["concat_heads"], norm_by_dim=switches["norm_by_dim"],
+        return_attention=switches["return_attention_weights"],
+        deterministic=switches["deterministic"],
+        fp32_feature_grads=switches["high_precision_dgrad"], backend=backend, dropout=dropout,
+    )  # fmt: skip
+    call = checked_attention(topology, inputs, options, _NAMES)
+    if (score_bias is None and score_weight is None) or score_order == "csc":
+        return call
+    if score_order is None and topology.edge_ids is not None:
+        raise ValueError(
+            "mha_simple: this graph's edges are not known to be sorted by destination, so "
+            "score_bias and score_weight could be in two orders. Pass score_order='edges' if their "
+            "columns follow your edge_index, or score_order='csc' if they follow the CSC positions."
+        )
+    given = {name: getattr(call.inputs, name) for name in ("score_bias", "score_weight")}
+    reordered = {name: topology.to_csc_order(t) for name, t in given.items() if t is not None}
+    return call._replace(inputs=call.inputs._replace(**reordered))

@@ -1,19 +1,17 @@
 """GAT and GATv2: one set of features, and a learned vector that scores them."""
 
-import math
-from numbers import Real
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from gatlab.graph import CscGraph
-from gatlab.ops._attention import attention
-from gatlab.ops._checks import Checker
-from gatlab.scores.internal import ACTIVATIONS, GAT, GAT_V2, AttentionCall, AttentionInputs, Score
+from gatlab.ops.attention import attention
+from gatlab.ops.checks import check_switches, checked_attention, graph_argument
+from gatlab.scores import GAT, GAT_V2
+from gatlab.scores.score import AttentionCall, AttentionInputs, AttentionOptions, Score
 
-# The kernels take alpha as an fp32, in which anything smaller is 0.
-_SMALLEST_SLOPE = torch.finfo(torch.float32).tiny
+_ONE_TENSOR = {"key": "features", "weights": "attn_weights"}
+_A_PAIR = {"key": "features[0]", "query": "features[1]", "weights": "attn_weights"}
 
 
 def mha_gat(
@@ -50,7 +48,7 @@ def mha_gat(
             beside 16-bit features: it is then rounded to their dtype, and its gradient is fp32.
         edge_features: ``[num_edges, De]``, by edge id. ``num_heads`` must divide ``De``.
         dropout: The probability of dropping an edge's attention, per head. Pass 0 when you are not
-            training. It follows ``torch.manual_seed``, but backends draw different numbers.
+            training. It follows ``torch.manual_seed``, but backends may drop other edges.
         dropout_mask: fp32 ``[num_heads, num_edges]`` factors of your own for the attention, by
             edge id, as from ``F.dropout(torch.ones(num_heads, num_edges), p)``. No gradient.
         num_heads: The number of heads.
@@ -93,7 +91,8 @@ def mha_gat(
         return_attention_weights=return_attention_weights,
         high_precision_dgrad=high_precision_dgrad, high_precision_wgrad=high_precision_wgrad,
     )  # fmt: skip
-    return attention(call)
+    output, weights = attention(call)
+    return output if weights is None else (output, weights)
 
 
 def mha_gat_v2(
@@ -129,7 +128,7 @@ def mha_gat_v2(
             features: it is then rounded to their dtype, and its gradient is fp32.
         edge_features: ``[num_edges, D]``, by edge id. They enter the logit, and not the sum.
         dropout: The probability of dropping an edge's attention, per head. Pass 0 when you are not
-            training. It follows ``torch.manual_seed``, but backends draw different numbers.
+            training. It follows ``torch.manual_seed``, but backends may drop other edges.
         dropout_mask: fp32 ``[num_heads, num_edges]`` factors of your own for the attention, by
             edge id, as from ``F.dropout(torch.ones(num_heads, num_edges), p)``. No gradient.
         num_heads: The number of heads.
@@ -163,7 +162,8 @@ def mha_gat_v2(
         activation_alpha, backend, dropout, concat_heads=concat_heads, deterministic=deterministic,
         return_attention_weights=return_attention_weights, high_precision_grad=high_precision_grad,
     )  # fmt: skip
-    return attention(call)
+    output, weights = attention(call)
+    return output if weights is None else (output, weights)
 
 
 def check_gat(
@@ -181,79 +181,36 @@ def check_gat(
     **switches: bool,
 ) -> AttentionCall:
     """Takes all arguments of either function. They differ in their precision flags."""
-    check = Checker(score.operation, graph)
-    check.settings(num_heads, switches)
+    operation, topology = score.operation, graph_argument(score.operation, graph)
+    check_switches(operation, switches)
     both = switches.get("high_precision_grad", False)
     dgrad = switches.get("high_precision_dgrad", both)
     wgrad = switches.get("high_precision_wgrad", both)
     if dgrad and not wgrad:
         raise ValueError(
-            f"{score.operation}: high_precision_dgrad=True needs high_precision_wgrad=True as well"
+            f"{operation}: high_precision_dgrad=True needs high_precision_wgrad=True as well"
         )
-    if activation not in ACTIVATIONS:
-        raise check.not_one_of("activation", activation, ACTIVATIONS)
-    if not isinstance(activation_alpha, (float, Real)) or not abs(activation_alpha) < math.inf:
+    is_pair = isinstance(features, (tuple, list))
+    if is_pair and len(features) != 2:
         raise ValueError(
-            f"{score.operation}: activation_alpha must be a finite number, got {activation_alpha!r}"
-        )
-    if activation == "leaky_relu" and 0 <= activation_alpha < _SMALLEST_SLOPE:
-        activation = "relu"  # the same function, and cuDNN refuses a slope of 0
-
-    topology = check.topology
-    if isinstance(features, (tuple, list)) or topology.num_dst > topology.num_src:
-        key, query = _pair_of_features(check, features)
-    else:
-        key, query = check.features("features", features, topology.num_src, "source node"), None
-    weights = check.tensor("attn_weights", attn_weights)
-    if weights.dtype != key.dtype:
-        weights = _fp32_weights(check, weights, key.dtype)
-    edge = None if edge_features is None else check.edge_features(edge_features)
-    mask = None if dropout_mask is None else check.dropout_mask(dropout_mask, num_heads)
-    inputs = AttentionInputs(key, query, None, edge, weights, dropout_mask=mask)
-    wgrad = wgrad or weights.dtype == torch.float32
-    return check.attention_call(
-        score,
-        inputs,
-        num_heads,
-        switches,
-        dgrad,
-        wgrad,
-        backend,
-        dropout,
-        activation,
-        float(activation_alpha),
-    )
-
-
-def _pair_of_features(check: Checker, features: Any) -> tuple[Tensor, Tensor | None]:
-    graph = check.topology
-    if not isinstance(features, (tuple, list)):
-        raise ValueError(
-            f"{check.operation}: the graph has more destinations ({graph.num_dst}) than "
-            f"sources ({graph.num_src}), so features must be a pair (src, dst)"
-        )
-    if len(features) != 2:
-        raise ValueError(
-            f"{check.operation}: features must be a tensor or a pair (src, dst), "
+            f"{operation}: features must be a tensor or a pair (src, dst), "
             f"got {len(features)} items"
         )
-    src = check.features("features[0]", features[0], graph.num_src, "source node")
-    dst = check.features("features[1]", features[1], graph.num_dst, "destination node")
-    if dst.shape[1] != src.shape[1]:
+    if not is_pair and topology.num_dst > topology.num_src:
         raise ValueError(
-            f"{check.operation}: source and destination features must have one width, "
-            f"got {src.shape[1]} and {dst.shape[1]}"
+            f"{operation}: the graph has more destinations ({topology.num_dst}) than "
+            f"sources ({topology.num_src}), so features must be a pair (src, dst)"
         )
+    key, query = features if is_pair else (features, None)
     # The same tensor twice is a single tensor: its two gradients are added before any rounding.
-    return src, None if features[0] is features[1] else dst
-
-
-def _fp32_weights(check: Checker, weights: Tensor, dtype: torch.dtype) -> Tensor:
-    """Weights of another dtype than the features' may only be fp32 beside 16 bits."""
-    half, autocast = dtype.itemsize == 2, check.autocast_dtype is not None
-    if half and (weights.dtype == torch.float32 or (autocast and weights.is_floating_point())):
-        return weights.float()
-    raise TypeError(
-        f"{check.operation}: attn_weights must be {dtype} like the features"
-        f"{' or torch.float32' if half else ''}, got {weights.dtype}"
+    is_pair = is_pair and (key is not query or topology.num_src != topology.num_dst)
+    inputs = AttentionInputs(
+        key, query, None, edge_features, attn_weights, dropout_mask=dropout_mask
     )
+    options = AttentionOptions(
+        score, num_heads, switches["concat_heads"], activation, activation_alpha,
+        return_attention=switches["return_attention_weights"],
+        deterministic=switches["deterministic"], fp32_feature_grads=dgrad, fp32_weight_grads=wgrad,
+        backend=backend, dropout=dropout,
+    )  # fmt: skip
+    return checked_attention(topology, inputs, options, _A_PAIR if is_pair else _ONE_TENSOR)

@@ -6,14 +6,13 @@ come here have their dropout as a mask.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from gatlab.backends.internal import reference
-from gatlab.ops._registration import refuse_second_derivative
-from gatlab.scores.internal import AttentionCall, AttentionInputs
+from gatlab.backends.reference import backend as reference
+from gatlab.scores.score import AttentionCall, AttentionInputs
 
 Named = dict[str, Tensor]
 
@@ -49,6 +48,13 @@ def second_derivative(
         first = _gradients(zip(results, used, strict=True), inputs, create_graph=True)
     pairs = ((gradient, given[name]) for name, gradient in first.items())
     return _gradients(pairs, learned, create_graph=for_third_derivative)
+
+
+def refuse_second_derivative(*_: Any) -> NoReturn:
+    raise RuntimeError(
+        "gatlab: a native backend computes first derivatives only. For a second derivative, such "
+        "as a gradient penalty or a Hessian, pass backend='reference' to the operation or layer."
+    )
 
 
 def _forward(call: AttentionCall, inputs: Named) -> list[Tensor]:

@@ -5,11 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gatlab.backends.internal import reference
+from gatlab.backends.reference import backend as reference
 from gatlab.graph import CscGraph
-from gatlab.ops.internal import OPERATIONS, checked_call
+from gatlab.ops.explain import OPERATIONS, checked_call
 from gatlab.precision._results import Setting
-from gatlab.scores.internal import CUDNN_LEAKY_RELU, SCORES
+from gatlab.scores import SCORES
+from gatlab.scores.score import CUDNN_LEAKY_RELU
 
 _SLOPE = 0.2
 _FAN_SOURCES, _FAN_IN_DEGREE = 8, 4

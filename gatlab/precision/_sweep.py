@@ -12,7 +12,8 @@ from torch import Tensor
 
 from gatlab._progress_bar import progress_bar
 from gatlab.backends import BackendError, backend_status
-from gatlab.backends.internal import ARRIVALS, SLOW_HUB
+from gatlab.backends.cudnn.requirements import SLOW_HUB
+from gatlab.backends.emulated import ARRIVALS
 from gatlab.bench import GraphSpec
 from gatlab.bench.internal import DTYPES, GRAPHS, OPS, instruments
 from gatlab.graph import CscGraph

@@ -1,4 +1,8 @@
-"""The ways to score an edge. Everything after the score is the same for all of them.
+"""The ways to score an edge. Everything after the score is the same for all of them."""
 
-This package has no public names: see ``internal``.
-"""
+from gatlab.scores.dot_product import DOT_PRODUCT
+from gatlab.scores.gat import GAT
+from gatlab.scores.gat_v2 import GAT_V2
+from gatlab.scores.score import Score
+
+SCORES: dict[str, Score] = {score.name: score for score in (GAT, GAT_V2, DOT_PRODUCT)}

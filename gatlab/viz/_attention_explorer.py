@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from gatlab.data import Dataset
 from gatlab.graph import CscGraph
 from gatlab.nn import CapturedAttention
-from gatlab.nn.internal import of_type
+from gatlab.nn.captured import of_type
 from gatlab.viz import _inputs, _layout
 from gatlab.viz._explorer import Explorer, make_explorer
 from gatlab.viz._snapshots import Layer, as_snapshots, same_graph

@@ -16,7 +16,7 @@ from gatlab.data import Dataset
 from gatlab.data.internal import graph_of_pyg, is_networkx, node_names, one_graph
 from gatlab.graph import CscGraph
 from gatlab.nn import CapturedAttention
-from gatlab.nn.internal import names_of_sides
+from gatlab.nn.captured import names_of_sides
 from gatlab.viz import _inputs
 
 # A figure's first two arguments. `Any` stands for the classes of PyG and NetworkX.

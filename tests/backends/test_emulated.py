@@ -5,7 +5,7 @@ import torch
 
 import gatlab
 from gatlab import precision
-from gatlab.backends.emulated import _sums
+from gatlab.backends import emulated
 from support.problems import (
     Problem,
     attend,
@@ -52,7 +52,7 @@ def test_the_inner_loop_is_torchs_own_arithmetic(dtype):
     for k in torch.randperm(300, generator=torch.Generator().manual_seed(5)):
         expected[targets[k]] += terms[k].to(dtype)
     precision.seed_arrivals(5)
-    actual = _sums.through_memory([terms], targets, 4, dtype, deterministic=False)
+    actual = emulated.through_memory([terms], targets, 4, dtype, deterministic=False)
     torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
@@ -69,6 +69,6 @@ def test_runs_differ_unless_the_arrivals_are_seeded(score):
 
 
 def test_auto_never_takes_it(monkeypatch):
-    monkeypatch.setattr(gatlab.backends._choice.BACKENDS["cpu"], "why_not", lambda call: "No.")
+    monkeypatch.setattr(gatlab.backends.interface.BACKENDS["cpu"], "why_not", lambda call: "No.")
     x = torch.ones(2, 2)
     assert gatlab.explain_backend(gatlab.mha_gat_v2, graph_of("0>1"), x, x[0]).name == "reference"

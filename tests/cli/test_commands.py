@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import gatlab
-from gatlab.backends.cudnn import _warmup
+from gatlab.backends.cudnn import warmup
 from gatlab.cli import main
 
 
@@ -52,7 +52,7 @@ def test_warmup_without_a_gpu(capsys, monkeypatch):
 
 
 def test_warmup_plans_each_program_once():
-    tasks = _warmup.tasks([torch.float32, torch.float16, torch.bfloat16], [torch.int32])
+    tasks = warmup.tasks([torch.float32, torch.float16, torch.bfloat16], [torch.int32])
     backward = [task.operation for task in tasks if task.backward]
     assert len(set(tasks)) == len(tasks) == 12 + len(backward)
     assert Counter(backward) == {"mha_gat": 7, "mha_gat_v2": 5, "mha_simple": 5, "agg_simple": 1}

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gatlab.graph import _csc
+from gatlab.graph import topology
 from support.problems import OPS
 from support.targets import target_fixture
 
@@ -27,5 +27,5 @@ def score(request):
 def index_dtype(request, monkeypatch):
     """A small graph would be narrowed to int32. Keep it wide, so that the int64 kernels run."""
     if request.param == torch.int64:
-        monkeypatch.setattr(_csc, "_INT32_LIMIT", 0)
+        monkeypatch.setattr(topology, "_INT32_LIMIT", 0)
     return request.param

@@ -9,6 +9,9 @@ from torch.utils.checkpoint import checkpoint
 import gatlab
 from support.oracle import relative_error
 from support.problems import Problem, attend, graph_of, hubs_on_both_sides
+from support.targets import target_fixture
+
+drawing_target = target_fixture(lambda target: target.backend in ("cpu", "triton"))
 
 
 def drawn(target, graph, heads, p, seed=None):
@@ -67,6 +70,19 @@ def test_heads_edges_calls_and_seeds_are_independent(target):
     correlations = torch.corrcoef(rows).fill_diagonal_(0)
     assert correlations.abs().max() < 5 / 30_000**0.5
     assert torch.equal(first == 0, drawn(target, graph, 5, 0.5, seed=1) == 0)
+
+
+def test_the_kernels_drop_the_edges_that_their_one_hash_names(drawing_target):
+    def draw(seed, entry):
+        bits = (entry * 0x9E3779B9 + seed) % 2**32
+        bits = (bits ^ bits >> 16 ^ seed >> 32) * 0x7FEB352D % 2**32
+        return (bits ^ bits >> 15) * 0x846CA68B % 2**32 >> 16
+
+    graph = random_graph(drawing_target, 100)
+    torch.manual_seed(3)
+    seed = int(torch.randint(2**62, (), device=drawing_target.device))
+    factors = drawn(drawing_target, graph, 3, 0.25, seed=3)[:, graph.map_csc_to_coo]
+    assert (factors.T.flatten() == 0).tolist() == [draw(seed, n) < 2**14 for n in range(300)]
 
 
 def test_gradients_are_those_of_the_same_mask(target, score):

@@ -61,9 +61,8 @@ def _fresh_compiler():
 def test_opcheck(native_target, score, options):
     problem = Problem(score=score, deterministic=True, **options)
     problem.inputs["src"] = problem.inputs["src"].t().contiguous().t()
-    opcheck_all(
-        lambda: problem.run(native_target), {"gatlab::attention", "gatlab::attention_backward"}
-    )
+    graph, ops = problem.graph(native_target.device), {"attention", "attention_backward"}
+    opcheck_all(lambda: problem.run(native_target, graph), {f"gatlab::{name}" for name in ops})
 
 
 @pytest.mark.parametrize("aggr", ["mean", "max"])

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from gatlab import course
-from gatlab.backends.internal import interpreter_is_asked_for
+from gatlab.backends.triton.backend import interpreter_is_asked_for
 from gatlab.course._exercises import EXERCISES
 from gatlab.course._rules import Shortcut, guarded
 from gatlab.course._trial import cases_of, run_trial

@@ -11,7 +11,8 @@ import torch
 from matplotlib.colors import to_hex
 
 from gatlab import course
-from gatlab.backends.internal import CannotWatchError, interpreter_is_asked_for
+from gatlab.backends.triton.backend import interpreter_is_asked_for
+from gatlab.backends.triton.interpreting import CannotWatchError
 from gatlab.course import _memory
 from support.answers import answer, lesson, notebook_with, rewritten, run_cell
 

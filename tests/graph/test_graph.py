@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from torch._subclasses import FakeTensorMode
 
 from gatlab import CscGraph
-from gatlab.graph.internal import Topology, group
+from gatlab.graph.topology import Topology, group
 from support.tensors import Tagged, Wrapper, freed, negative_view
 
 ARRAYS = ["offsets", "indices", "map_csc_to_coo", "csc_rev_offsets", "map_rev_to_coo"]
@@ -248,7 +248,7 @@ def test_grouping_by_source_agrees_with_a_sort(device, num_src, num_dst, num_edg
     order = (src * num_dst + dst).argsort(stable=True)
     assert offsets.tolist() == [0, *src.bincount(minlength=num_src).cumsum(0).tolist()]
     assert destinations.tolist() == dst[order].tolist()
-    assert topology.ids_by_source().tolist() == order.tolist()
+    assert topology.reverse().edge_ids.tolist() == order.tolist()
     assert topology.ids_by_destination()[positions].tolist() == order.tolist()
     assert {offsets.dtype, positions.dtype, destinations.dtype} == {torch.int32}
 
@@ -257,8 +257,8 @@ def test_a_custom_op_finds_what_is_derived_from_the_same_memory_only():
     topology = CscGraph(**VALID)._topology
     offsets, *others = topology.fields()
     gc.collect()
-    assert Topology(offsets.detach(), *others).reconnect().derived is topology.derived
-    assert Topology(offsets.clone(), *others).reconnect().derived is not topology.derived
+    assert Topology.of_fields(offsets.detach(), *others).reconnect().derived is topology.derived
+    assert Topology.of_fields(offsets.clone(), *others).reconnect().derived is None
 
 
 @pytest.mark.parametrize("disguise", [Wrapper, lambda x: x.as_subclass(Tagged), negative_view])

@@ -1,5 +1,4 @@
 import copy
-import gc
 import pickle
 
 import numpy as np
@@ -8,7 +7,6 @@ import torch
 from torch.testing import assert_close
 
 from gatlab import nn
-from gatlab.nn import _cache
 from support.oracle import relative_error
 from support.problems import graph_of, hubs_on_both_sides
 
@@ -65,19 +63,26 @@ def test_autocast_on_a_hub(conv, target, dtype):
 
 
 @pytest.mark.parametrize(
-    ("conv", "operation", "flags"),
+    ("conv", "flags"),
     [
-        (nn.GATConv, "_conv.mha_gat", ["high_precision_dgrad", "high_precision_wgrad"]),
-        (nn.GATv2Conv, "_conv.mha_gat_v2", ["high_precision_grad"]),
-        (nn.TransformerConv, "_transformer.mha_simple", ["high_precision_dgrad"]),
+        (nn.GATConv, ["high_precision_dgrad", "high_precision_wgrad"]),
+        (nn.GATv2Conv, ["high_precision_grad"]),
+        (nn.TransformerConv, ["high_precision_dgrad"]),
     ],
 )
-def test_settings_reach_the_operation(conv, operation, flags, monkeypatch):
-    seen = {}
-    monkeypatch.setattr(f"gatlab.nn.{operation}", lambda *_, **options: seen.update(options) or 0)
-    settings = dict.fromkeys([*flags, "deterministic"], True) | {"backend": "reference"}
-    conv(3, 2, **settings)(torch.ones(2, 3), edges_of("0>1"))
-    assert settings.items() <= seen.items()
+@pytest.mark.parametrize("on", [False, True])
+def test_settings_reach_the_operation(conv, flags, on, monkeypatch):
+    seen = []
+    monkeypatch.setattr("gatlab.nn._layer.attention", lambda call: (seen.append(call) or 0, None))
+    layer = conv(3, 2, **dict.fromkeys([*flags, "deterministic"], on), backend="reference")
+    layer.half()(torch.ones(2, 3).half(), edges_of("0>1"))
+    [options] = (call.options for call in seen)
+    assert (options.backend, options.deterministic, options.fp32_feature_grads) == (
+        "reference",
+        on,
+        on,
+    )
+    assert options.fp32_weight_grads == (on and conv is not nn.TransformerConv)
 
 
 def test_a_block_takes_one_tensor(any_conv):
@@ -127,29 +132,6 @@ def test_a_model_converts_its_graph_once(conversions, device, layout):
     for _ in range(3):
         model(x, graph).sum().backward()
     assert len(conversions) == 1
-    model(x, graph.clone())
-    assert len(conversions) == (1 if device == "cpu" else 2)
-
-
-EDITS = {
-    "in place": lambda edges: edges[0].fill_(3),
-    "data": lambda edges: edges.data[0].fill_(3),
-    "numpy": lambda edges: edges.numpy()[0].fill(3),
-}
-
-
-@pytest.mark.parametrize(
-    ("device", "edit"),
-    [*(("cpu", edit) for edit in EDITS), pytest.param("cuda", "in place", marks=pytest.mark.gpu)],
-)
-@pytest.mark.parametrize("inference", [False, True])
-def test_a_changed_graph_is_not_served_stale(conv, device, edit, inference):
-    layer, x = conv(3, 2).to(device), torch.randn(5, 3, device=device)
-    with torch.inference_mode(inference):
-        edges = edges_of("0>1 1>2 4>2", device)
-        layer(x, edges)
-        EDITS[edit](edges)
-        assert_close(layer(x, edges), layer(x, graph_of("3>1 3>2 3>2", 5, device)))
 
 
 def test_the_same_edges_with_more_nodes(conv):
@@ -162,15 +144,6 @@ def test_editing_the_returned_edges_changes_nothing(conv):
     out, (returned, _) = layer(x, edges, return_attention_weights=True)
     returned.zero_()
     assert torch.equal(layer(x, edges), out)
-
-
-def test_a_conversion_ends_with_its_tensor(conv):
-    gc.collect()
-    before, edges = len(_cache._ENTRIES), torch.randint(50, (2, 33))
-    conv(3, 2)(torch.ones(50, 3), edges)
-    assert len(_cache._ENTRIES) == before + 1
-    del edges
-    assert len(_cache._ENTRIES) == before
 
 
 def test_first_use_in_inference_mode_then_training(any_conv):

@@ -26,7 +26,7 @@ def test_ordinary_training_passes_no_single_messages(any_conv, device, monkeypat
     assert not torch.equal(*(next(iter(state.values())) for state in (before, model.state_dict())))
     backend = "cpu" if device == "cpu" else "triton"
     assert [str(path) for path in nn.explain_paths(model, x, edges)] == [
-        f"{name}: fused on {backend}, since nothing needs its single messages"
+        f"{name}: fused on {backend}, since no tool needs the message of each edge"
         for name in ("first", "second")
     ]
 

@@ -60,13 +60,12 @@ def test_batches_of_changing_size_compile_whole_and_seldom(any_conv, target, for
 
 
 @pytest.mark.parametrize("fullgraph", [False, True])
-def test_a_compiled_model_converts_each_graph_once(fullgraph, conversions, monkeypatch):
-    monkeypatch.setattr("gatlab.nn._cache._ENTRIES", {})
+def test_the_layers_of_a_compiled_model_share_one_conversion(fullgraph, conversions):
     model, (x, edges) = nn.GATModel(4, 2, dropout=0), small_graph()
     compiled = torch.compile(model, fullgraph=fullgraph, backend=Counter())
     for _ in range(3):
         compiled(x, edges).sum().backward()
-    assert len(conversions) == 1
+    assert len(conversions) == 3
     edges[0, :5] = 7
     assert_same_step(compiled, model, x, edges)
     with pytest.raises(ValueError, match="must be at least 0 and below"):
@@ -101,11 +100,6 @@ def test_inductor_with_dropout(any_conv, device):
         compiled.train()(*small_graph(nodes)).sum().backward()
         assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
         assert_same_step(compiled.eval(), model, *small_graph(nodes))
-
-
-@pytest.mark.parametrize("loops", [False, True])
-def test_the_conversion_as_an_op(loops):
-    torch.library.opcheck(torch.ops.gatlab.to_csc, (small_graph()[1], 8, 9, loops, 0))
 
 
 def test_a_recorded_program_takes_the_graph_as_an_input():

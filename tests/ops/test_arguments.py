@@ -82,6 +82,21 @@ def test_bad_dot_product_arguments(change, error, message):
         gatlab.mha_simple(GRAPH, **arguments | change)
 
 
+@pytest.mark.parametrize("name", ["score_bias", "score_weight"])
+def test_score_order_is_required_where_the_two_orders_differ(name):
+    unsorted, x, given = graph_of("2>1 1>0 2>0"), torch.randn(3, 4), torch.randn(1, 3)
+    with pytest.raises(ValueError, match=r"score_order='edges' .* or score_order='csc'"):
+        gatlab.mha_simple(unsorted, x, x, x, **{name: given})
+    expected = gatlab.mha_simple(unsorted, x, x, x, **{name: given}, score_order="edges")
+    offsets, indices, in_csc_order = unsorted.offsets, unsorted.indices, given[:, [1, 2, 0]]
+    for graph in (
+        graph_of("1>0 2>0 2>1"),
+        gatlab.CscGraph(offsets, indices, 3),
+        gatlab.CscGraph(offsets, indices, 3, torch.arange(3)),
+    ):
+        assert torch.equal(gatlab.mha_simple(graph, x, x, x, **{name: in_csc_order}), expected)
+
+
 @pytest.mark.parametrize("off", [False, 0, None, np.False_, torch.tensor(False)], ids=repr)
 def test_what_counts_as_a_switch(off):
     assert gatlab.mha_gat(GRAPH, X, ones(8), num_heads=2, concat_heads=off).shape == (3, 2)

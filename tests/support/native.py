@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gatlab.backends.cudnn._discovery import own_folder
+from gatlab.backends.cudnn.discovery import own_folder
 
 INCLUDE = Path(__file__).parents[2] / "csrc" / "include"
 

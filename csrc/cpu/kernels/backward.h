@@ -59,8 +59,8 @@ void differentiate_softmax(const Context& c, const Score& score, const Group& gr
   group.for_spans([&](Span span) {
     group.for_heads([&](int head, int lanes) {
       const Vec delta =
-          group.is_piece()
-              ? load(c.job.piece_deltas + group.nodes.first_piece * c.heads + head, lanes)
+          group.is_chunk()
+              ? load(c.job.chunk_deltas + group.nodes.first_chunk * c.heads + head, lanes)
               : delta_of(c, group, span, head);
       group.spread(deltas, span, head, delta);
     });
@@ -106,10 +106,10 @@ void write_source(const Context& c, Index node, float* gradient) {
   if (!Score::kValueIsKey) c.grad_values.write_sums(node, c.shape, gradient + c.shape.sum_size());
 }
 
-/// Computes a piece's part of `delta`. Its `grad_a` waits in the place of its edge terms.
+/// Computes a chunk's part of `delta`. Its `grad_a` waits in the place of its edge terms.
 template <typename Score>
 void begin_hub_backward(const Job& job, const Task& task, float* scratch) {
-  if (task.piece < 0) return;
+  if (task.chunk < 0) return;
   const Context c(job, scratch);
   const Score score(c);
   const Group group{task, {}, c.heads};
@@ -117,7 +117,7 @@ void begin_hub_backward(const Job& job, const Task& task, float* scratch) {
   differentiate_sum(c, score, group, c.dropout(group));
   group.for_heads([&](int head, int lanes) {
     const Vec delta = delta_of(c, group, {task.first_node, task.first_edge, task.end_edge}, head);
-    store(job.piece_deltas + task.piece * c.heads + head, delta, lanes);
+    store(job.chunk_deltas + task.chunk * c.heads + head, delta, lanes);
   });
   copy(c.edge_terms(task.first_edge), c.grad_scores, group.size());
 }
@@ -131,7 +131,7 @@ void destination_backward(const Job& job, const Task& task, float* scratch, floa
   c.for_groups(task, job.graph.offsets, [&](const Group& group) {
     const float* const m = c.dropout(group);
     recompute_softmax(c, score, group);
-    if (group.is_piece()) {
+    if (group.is_chunk()) {
       copy(c.grad_scores, c.edge_terms(task.first_edge), group.size());
     } else {
       differentiate_sum(c, score, group, m);
@@ -143,11 +143,10 @@ void destination_backward(const Job& job, const Task& task, float* scratch, floa
       } else {
         score.destination_gradient(group, span, gradient, grad_weights);
       }
-      if (!group.is_piece()) write_destination(c, span.node, gradient);
+      if (!group.is_chunk()) write_destination(c, span.node, gradient);
     });
     leave_edge_terms(c, group);
   });
-  score.finish_destinations(grad_weights);
 }
 
 template <typename Score>
@@ -162,19 +161,19 @@ void source_backward(const Job& job, const Task& task, float* scratch, float* gr
     } else {
       score.source_gradient(span, gradient, grad_weights);
     }
-    if (task.piece < 0) write_source<Score>(c, span.node, gradient);
+    if (task.chunk < 0) write_source<Score>(c, span.node, gradient);
   });
 }
 
-/// A gradient is a plain sum over edges, so a hub's is the sum of its pieces'.
+/// A gradient is a plain sum over edges, so a hub's is the sum of its chunks'.
 template <void (*write)(const Context&, Index, float*), int kRows>
-void join_gradient(const Job& job, const Hub& hub, float* scratch) {
+void merge_gradient(const Job& job, const Hub& hub, float* scratch) {
   const Context c(job, scratch);
   const Index size = kRows * c.shape.sum_size();
   fill_zero(c.state, size);
-  for (Index i = hub.first_piece; i < hub.end_piece; ++i) {
+  for (Index i = hub.first_chunk; i < hub.end_chunk; ++i) {
     for (Index at = 0; at < size; at += kLanes) {
-      store(c.state + at, load(c.state + at) + load(c.piece(i) + at));
+      store(c.state + at, load(c.state + at) + load(c.chunk(i) + at));
     }
   }
   write(c, hub.node, c.state);

@@ -38,12 +38,12 @@ class Context {
     return {{data, job.inputs.dtype, num_rows, num_heads, width}, kBatchEdges, Take{this}};
   }
 
-  RowWriter gradient(void* data, const Shape& of, int most_rows = 1) {
-    return {{data, job.gradients.feature_dtype, 0, heads, of.width}, most_rows, Take{this}};
+  RowWriter gradient(void* data, const Shape& of, int max_rows = 1) {
+    return {{data, job.gradients.feature_dtype, 0, heads, of.width}, max_rows, Take{this}};
   }
 
  public:
-  /// `weight_sums` is where a backward walk adds up the weights' gradient.
+  /// `weight_sums` is where a backward pass adds up the weights' gradient.
   Context(const Job& the_job, float* scratch, float* weight_sums = nullptr)
       : scratch_(scratch), weight_sums_(weight_sums), job(the_job) {}
   Context(const Context&) = delete;
@@ -89,8 +89,6 @@ class Context {
   /// Room for a batch of rows, if there are edge features to add to them.
   float* const spare_rows = take(edge && values ? kBatchEdges * (shape.size() + kLanes) : 0);
   float* const batch_numbers = take(Index{kBatchEdges} * heads + kLanes);
-  /// Room for two numbers per head and feature that an edge is given with, if those are projected.
-  float* const feature_numbers = take(2 * projector.width() * whole_vectors(heads));
 
   /// \name One number per edge and head of a group
   /// @{
@@ -146,16 +144,6 @@ class Context {
     });
   }
 
-  /// The features of the edge at a CSC position, before their projection.
-  const float* unprojected(Index position) const {
-    prefetch_unprojected(position);
-    return projector.given(edge_id(position));
-  }
-
-  void prefetch_unprojected(Index position) const {
-    if (position + kLookAhead < num_edges) projector.prefetch_row(edge_id(position + kLookAhead));
-  }
-
   /// The features of a batch's edges, or null if there are none.
   const float* const* edge_rows(Batch batch) const {
     return edge_rows(batch, [](Index k) { return k; });
@@ -188,14 +176,14 @@ class Context {
   void for_groups(const Task& task, const void* grouping, Body body) const {
     Group group{task, {grouping, job.graph.index_type}, heads};
     const Index fitting = kGroupBytes / (shape.size() * 4);
-    const Index most_edges = fitting < kTaskEdges / 4 ? fitting : kTaskEdges / 4;
+    const Index max_edges = fitting < kTaskEdges / 4 ? fitting : kTaskEdges / 4;
     for (Task& part = group.nodes; part.first_node < task.end_node;) {
       part.end_node = part.first_node + 1;
       while (part.end_node < task.end_node &&
-             group.offsets[part.end_node + 1] - part.first_edge <= most_edges) {
+             group.offsets[part.end_node + 1] - part.first_edge <= max_edges) {
         ++part.end_node;
       }
-      if (!group.is_piece()) part.end_edge = group.offsets[part.end_node];
+      if (!group.is_chunk()) part.end_edge = group.offsets[part.end_node];
       body(group);
       part.first_node = part.end_node;
       part.first_edge = part.end_edge;
@@ -215,7 +203,7 @@ class Context {
   /// A group's dropout factors, or null without dropout.
   const float* dropout(const Group& group) const {
     const float* const mask = job.inputs.dropout_mask;
-    const bool draws = job.dropout.probability > 0;
+    const bool draws = job.dropout.threshold > 0;
     if (draws) draw_factors(factors, group.nodes.first_edge * heads, group.size(), job.dropout);
     if (mask == nullptr) return draws ? factors : nullptr;
     for_user_entries(group, [&](Index i, Index place) {
@@ -224,11 +212,11 @@ class Context {
     return factors;
   }
 
-  /// Where a task builds a node's result. A hub's piece must outlast the task.
-  float* state_of(const Task& task) const { return task.piece < 0 ? state : piece(task.piece); }
-  float* piece(Index number) const { return job.pieces + number * job.state_size; }
+  /// Where a task builds a node's result. A hub's chunk must outlast the task.
+  float* state_of(const Task& task) const { return task.chunk < 0 ? state : chunk(task.chunk); }
+  float* chunk(Index number) const { return job.chunks + number * job.state_size; }
 
-  /// What the first backward walk leaves the second about an edge: per head the weight of its
+  /// What the first backward pass leaves the second about an edge: per head the weight of its
   /// message, and then per head the gradient of its score.
   float* edge_terms(Index position) const { return job.edge_terms + position * 2 * heads; }
 
@@ -257,9 +245,6 @@ class Outgoing {
       return destinations[k];
     });
   }
-
-  /// The CSC position of the batch's edge `e`.
-  Index position(int e) const { return positions[batch.begin + e]; }
 
   /// Null if there are no edge features.
   const float* const* edge_rows() const {

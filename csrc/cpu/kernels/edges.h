@@ -36,7 +36,7 @@ struct Span {
   }
 };
 
-/// Neighbouring nodes, or a hub's piece.
+/// Neighbouring nodes, or a hub's chunk.
 ///
 /// Their softmax works on scratch arrays of `[edges, heads]`. Most of its steps treat all entries
 /// alike, so they fill whole vectors however few heads and edges a node has. The arrays have room
@@ -46,7 +46,7 @@ struct Group {
   Indices offsets;
   int heads;
 
-  bool is_piece() const { return nodes.piece >= 0; }
+  bool is_chunk() const { return nodes.chunk >= 0; }
   Index size() const { return entry(nodes.end_edge); }
   /// Where the numbers of the edge at a position start.
   Index entry(Index position) const { return (position - nodes.first_edge) * heads; }
@@ -55,7 +55,7 @@ struct Group {
   template <typename Body>
   void for_spans(Body body) const {
     for (Index node = nodes.first_node, begin = nodes.first_edge; node < nodes.end_node; ++node) {
-      const Index end = is_piece() ? nodes.end_edge : offsets[node + 1];
+      const Index end = is_chunk() ? nodes.end_edge : offsets[node + 1];
       body(Span{node, begin, end});
       begin = end;
     }

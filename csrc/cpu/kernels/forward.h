@@ -55,7 +55,7 @@ void attend(const Context& c, const Score& score, const Group& group) {
   group.for_vectors([&](Index i) { store(logits + i, score.logit(load(logits + i))); });
 
   group.for_spans([&](Span span) {
-    float* const saved = group.is_piece() ? sum.largest : statistics_of(c, span.node);
+    float* const saved = group.is_chunk() ? sum.largest : statistics_of(c, span.node);
     group.for_heads([&](int head, int lanes) {
       Vec largest = -FLT_MAX;  // finite: infinity minus infinity would be NaN
       group.for_edges(span, head, [&](Index i) { largest = max(largest, load(logits + i)); });
@@ -86,7 +86,7 @@ void attend(const Context& c, const Score& score, const Group& group) {
           },
           [=](Vec total, Slot at) { batch.add(sum.row + at.sum, total); });
     });
-    if (!group.is_piece()) finish(c, group, span.node, sum);
+    if (!group.is_chunk()) finish(c, group, span.node, sum);
   });
 }
 
@@ -106,8 +106,8 @@ void forward(const Job& job, const Task& task, float* scratch) {
   c.for_groups(task, job.graph.offsets, [&](const Group& group) { attend(c, score, group); });
 }
 
-/// Joins a hub's pieces. Each is rescaled from its own largest logit to the largest of all.
-inline void join_forward(const Job& job, const Hub& hub, float* scratch) {
+/// Merges a hub's chunks. Each is rescaled from its own largest logit to the largest of all.
+inline void merge_forward(const Job& job, const Hub& hub, float* scratch) {
   const Context c(job, scratch);
   const Group no_edges{{}, {}, c.heads};
   const PartialSum sum(c, c.state);
@@ -115,22 +115,22 @@ inline void join_forward(const Job& job, const Hub& hub, float* scratch) {
   fill_zero(c.state, job.state_size);
   no_edges.for_heads([&](int head, int lanes) {
     Vec largest = -FLT_MAX;
-    for (Index i = hub.first_piece; i < hub.end_piece; ++i) {
-      largest = max(largest, load(PartialSum(c, c.piece(i)).largest + head, lanes));
+    for (Index i = hub.first_chunk; i < hub.end_chunk; ++i) {
+      largest = max(largest, load(PartialSum(c, c.chunk(i)).largest + head, lanes));
     }
     store(sum.largest + head, largest);
     store(statistics_of(c, hub.node) + head, largest, lanes);
   });
-  for (Index i = hub.first_piece; i < hub.end_piece; ++i) {
-    const PartialSum piece(c, c.piece(i));
+  for (Index i = hub.first_chunk; i < hub.end_chunk; ++i) {
+    const PartialSum chunk(c, c.chunk(i));
     no_edges.for_heads([&](int head, int lanes) {
-      const Vec factor = exp(load(piece.largest + head, lanes) - load(sum.largest + head));
-      store(sum.total + head, fma(factor, load(piece.total + head), load(sum.total + head)));
+      const Vec factor = exp(load(chunk.largest + head, lanes) - load(sum.largest + head));
+      store(sum.total + head, fma(factor, load(chunk.total + head), load(sum.total + head)));
       store(factors + head, factor);
     });
     c.shape.for_slots([=](Slot at) {
       store(sum.row + at.sum,
-            fma(factors[at.head], load(piece.row + at.sum), load(sum.row + at.sum)));
+            fma(factors[at.head], load(chunk.row + at.sum), load(sum.row + at.sum)));
     });
   }
   finish(c, no_edges, hub.node, sum);

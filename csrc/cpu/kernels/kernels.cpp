@@ -16,13 +16,13 @@ constexpr Kernels kKernels = {
     scratch_size,
     Score::kPreparesNodes ? prepare_nodes<Score> : nullptr,
     forward<Score>,
-    join_forward,
+    merge_forward,
     write_attention<Score>,
     begin_hub_backward<Score>,
     destination_backward<Score>,
-    join_gradient<write_destination, 1>,
+    merge_gradient<write_destination, 1>,
     source_backward<Score>,
-    join_gradient<write_source<Score>, kSourceRows<Score>>,
+    merge_gradient<write_source<Score>, kSourceRows<Score>>,
     store_weight_gradient,
 };
 

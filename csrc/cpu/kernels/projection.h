@@ -21,9 +21,6 @@ class Projector {
 
   explicit operator bool() const { return weight_ != nullptr; }
 
-  /// The number of features that an edge is given with; 0 without a projection.
-  int width() const { return width_; }
-  const float* given(Index id) const { return given_ + id * width_; }
   void prefetch_row(Index id) const { prefetch(given(id)); }
 
   /// The projected rows of the edges `id_of(0)` to `id_of(count - 1)`, valid until the next call.
@@ -46,28 +43,21 @@ class Projector {
     add_to_sums(count, features, rows);
   }
 
-  /// Calls `body(feature, weight)` with each given feature's number and row of the weight.
-  template <typename Body>
-  void for_features(Body body) const {
-    for (int k = 0; k < width_; ++k) body(k, weight_ + k * shape_.size());
-  }
-
-  /// The gradient of that row so far, as a row of sums.
-  float* sums_of(int feature) const { return sums_ + feature * shape_.sum_size(); }
-
   /// From the sum over all tasks to EdgeProjection::gradient.
   void store_gradient(float* gradient) const {
     for (int k = 0; k < width_; ++k) {
-      const float* const from = sums_of(k);
+      const float* const from = sums_ + k * shape_.sum_size();
       float* const to = gradient + k * shape_.size();
       shape_.for_slots([=](Slot at) { store(to + at.start, load(from + at.sum)); });
     }
   }
 
  private:
+  const float* given(Index id) const { return given_ + id * width_; }
+
   /// Calls `body(width)` with the width as a type, so that the compiler can write out the loops
   /// over the features, and keep a vector for each in a register.
-  template <int kWidth = EdgeProjection::kMostFeatures, typename Body>
+  template <int kWidth = EdgeProjection::kMaxFeatures, typename Body>
   void with_width(Body body) const {
     if (width_ == kWidth) return body(std::integral_constant<int, kWidth>{});
     if constexpr (kWidth > 1) with_width<kWidth - 1>(body);

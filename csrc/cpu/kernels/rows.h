@@ -51,13 +51,13 @@ struct Matrix {
 class RowAccess {
  public:
   template <typename Take>
-  RowAccess(Matrix matrix, int most_rows, Take take)
+  RowAccess(Matrix matrix, int max_rows, Take take)
       : dtype_(matrix.dtype),
         size_(matrix.row_size()),
         row_bytes_(size_ * matrix.item_bytes()),
         data_(static_cast<char*>(const_cast<void*>(matrix.data))),
         in_place_(dtype_ == DataType::kFloat32 && matrix.width >= kLanes),
-        copies_(take(data_ && !in_place_ ? most_rows * (size_ + kLanes) : 0)) {}
+        copies_(take(data_ && !in_place_ ? max_rows * (size_ + kLanes) : 0)) {}
 
   explicit operator bool() const { return data_ != nullptr; }
 
@@ -86,9 +86,9 @@ class RowAccess {
 /// Rows in fp32, each valid until this matrix is read again.
 class RowReader : public RowAccess {
  public:
-  /// `most_rows` is the most that are needed at once.
+  /// `max_rows` is the most that are needed at once.
   template <typename Take>
-  RowReader(Matrix matrix, int most_rows, Take take) : RowAccess(matrix, most_rows, take) {
+  RowReader(Matrix matrix, int max_rows, Take take) : RowAccess(matrix, max_rows, take) {
     // A narrow head's vector may end in one of the next rows, but not beyond the matrix.
     if (dtype_ == DataType::kFloat32) readable_ = matrix.num_rows - (in_place_ ? 0 : kLanes);
   }

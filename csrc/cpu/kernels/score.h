@@ -1,5 +1,5 @@
 /// \file
-/// \brief What the walks ask of a score. The scores themselves are in `scores/`.
+/// \brief What the passes ask of a score. The scores themselves are in `scores/`.
 ///
 /// Throughout, `k` is an edge's position in the graph's arrays, and `e` its number in a batch. A
 /// *saved score* is the number that an edge keeps per head for backward: its logit, or what
@@ -39,9 +39,6 @@ class ScoreDefaults {
   /// What goes into the softmax for a saved score, and its derivative.
   Vec logit(Vec score) const { return score; }
   Vec logit_slope(Vec) const { return 1.0f; }
-
-  /// Runs after a task's last `destination_gradient`.
-  void finish_destinations(float* /*grad_weights*/) const {}
 
   /// The rows that a batch's edges send.
   const float* const* messages(Batch batch, bool is_cached) const {

@@ -87,8 +87,8 @@ class Shape {
   template <typename Sum = Vec, typename AddEdge, typename Finish>
   void sum_edges(int num_edges, AddEdge add_edge, Finish finish) const {
     // Larger tiles would not fit into the registers.
-    constexpr int kMost = 4 * sizeof(Vec) / sizeof(Sum);
-    in_tiles<kMost>(0, heads * head_vectors, [=](const auto& tile, auto size, int) {
+    constexpr int kMax = 4 * sizeof(Vec) / sizeof(Sum);
+    in_tiles<kMax>(0, heads * head_vectors, [=](const auto& tile, auto size, int) {
       Sum sums[size];
       for (int edge = 0; edge < num_edges; ++edge) {
         for (int i = 0; i < size; ++i) add_edge(sums[i], edge, tile[i]);
@@ -128,17 +128,10 @@ class Shape {
               [=](int e, Slot at) { return load(row + at.start) * load(rows[e] + at.start); });
   }
 
-  /// `sums += factors[head] * row`.
-  void add_scaled(float* sums, const float* factors, const float* row) const {
-    for_slots([=](Slot at) {
-      store(sums + at.sum, fma(factors[at.head], load(row + at.start), load(sums + at.sum)));
-    });
-  }
-
  private:
-  // A tile is up to `kMost` vectors. Their sums do not wait for each other, which keeps the
+  // A tile is up to `kMax` vectors. Their sums do not wait for each other, which keeps the
   // processor busy. Its size is a type, so that the compiler can write out the loops over it.
-  template <int kMost, typename Body>
+  template <int kMax, typename Body>
   void in_tiles(int first, int end, Body body) const {
     const Slot* const slots = slots_;
     const auto run = [&](auto size) {
@@ -147,8 +140,8 @@ class Shape {
       body(tile, size, first);
       first += size;
     };
-    while (end - first >= kMost) run(std::integral_constant<int, kMost>{});
-    if (kMost > 2 && end - first >= 2) run(std::integral_constant<int, 2>{});
+    while (end - first >= kMax) run(std::integral_constant<int, kMax>{});
+    if (kMax > 2 && end - first >= 2) run(std::integral_constant<int, 2>{});
     if (end - first >= 1) run(std::integral_constant<int, 1>{});
   }
 

@@ -28,18 +28,6 @@ inline Vec if_positive(Vec test, Vec then, Vec otherwise) {
                           _mm256_cmp_ps(test.v, _mm256_setzero_ps(), _CMP_GT_OQ));
 }
 
-inline std::uint8_t positive_lanes(Vec a) {
-  const __m256 is_positive = _mm256_cmp_ps(a.v, _mm256_setzero_ps(), _CMP_GT_OQ);
-  return static_cast<std::uint8_t>(_mm256_movemask_ps(is_positive));
-}
-
-// Each lane shifts its own bit to the top, which is the one that a blend looks at.
-inline Vec if_set(std::uint8_t bits, Vec then, Vec otherwise) {
-  const __m256i shifts = _mm256_setr_epi32(7, 6, 5, 4, 3, 2, 1, 0);
-  const __m256i test = _mm256_sllv_epi32(_mm256_set1_epi8(static_cast<char>(bits)), shifts);
-  return _mm256_blendv_ps(otherwise.v, then.v, _mm256_castsi256_ps(test));
-}
-
 inline Vec shift_into_exponent(Vec a) {
   return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(a.v), 23));
 }

@@ -89,25 +89,6 @@ inline Vec each_lane(Body body) {
   return load(lanes);
 }
 
-/// Bit `i` says whether lane `i` is above 0.
-inline std::uint8_t positive_lanes(Vec a) {
-  static constexpr float kBits[8] = {1, 2, 4, 8, 16, 32, 64, 128};
-  float x[8];
-  store(x, if_positive(a, load(kBits), 0.0f));
-  return static_cast<std::uint8_t>(((x[0] + x[4]) + (x[2] + x[6])) +
-                                   ((x[1] + x[5]) + (x[3] + x[7])));
-}
-
-/// Chooses lane `i` by bit `i`.
-inline Vec if_set(std::uint8_t bits, Vec then, Vec otherwise) {
-  static constexpr std::uint32_t kBits[8] = {1, 2, 4, 8, 16, 32, 64, 128};
-  return each_part([&](int i) {
-    PartBits own;
-    std::memcpy(&own, kBits + i * kPartLanes, sizeof(own));
-    return (own & std::uint32_t{bits}) != 0 ? then.v[i] : otherwise.v[i];
-  });
-}
-
 /// Lane `i` of the result is the sum of row `i` of `[8, 8]` floats.
 inline Vec lane_sums(const float* rows) {
   return each_lane([&](int i) {

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from gatlab._native import _C
 from gatlab.backends import _buffers as buffers
-from gatlab.backends._interface import BackendStatus, Call, NativeBackend, Saved
-from gatlab.backends.cudnn import _limits as limits
-from gatlab.backends.cudnn import _requirements as requirements
+from gatlab.backends.cudnn import requirements
 from gatlab.backends.cudnn._launch import launch
-from gatlab.backends.cudnn.scores import BUFFERS
-from gatlab.scores.internal import AttentionCall, AttentionInputs
+from gatlab.backends.cudnn.requirements import SLOW_HUB, trains_on_hub
+from gatlab.backends.interface import BackendStatus, Call, NativeBackend, Saved
+from gatlab.scores import GAT_V2
+from gatlab.scores.score import AttentionCall, AttentionInputs
 
 
 class CudnnBackend(NativeBackend):
@@ -26,22 +26,30 @@ class CudnnBackend(NativeBackend):
             return reason
         score = call.options.score.name if isinstance(call, AttentionCall) else None
         reason, shared_memory = requirements.look_at_gpu(call.topology.gpu, score)
-        return reason or limits.why_not(call, shared_memory)
+        return reason or requirements.why_not_call(call, shared_memory)
 
     def why_not_auto(self, call: Call) -> str | None:
         if not isinstance(call, AttentionCall):
             return None
-        if limits.trains_on_hub(call):
-            return f"{limits.SLOW_HUB}, and this graph has a hub."
-        if call.inputs.score_bias is not None:
-            return "It returns NaN for a node whose edges are all masked, as a score_bias may do."
+        if trains_on_hub(call):
+            return f"{SLOW_HUB}, and this graph has a hub."
+        x = call.inputs
+        if x.score_bias is not None or (x.edge is not None and x.weights is not None):
+            name = "edge features" if x.score_bias is None else "a score_bias"
+            return f"It returns NaN for a node whose edges are all masked, as {name} may do."
         return None
 
     def allocate_saved(self, call: AttentionCall) -> Saved:
-        return BUFFERS[call.options.score.name].allocate_saved(call)
+        """Logits, attention and, with a ``score_weight``, products; and GATv2's activations."""
+        key, num_edges = call.inputs.key, call.topology.num_edges
+        parts = 2 if call.inputs.score_weight is None else 3
+        scores = key.new_empty(parts, call.options.num_heads, num_edges, dtype=torch.float32)
+        is_v2 = call.options.score is GAT_V2
+        return scores, key.new_empty(num_edges, key.shape[1]) if is_v2 else None
 
+    # BEGIN QUOTE cudnn-forward
     def attention_forward(self, call: AttentionCall, saved: Saved) -> tuple[Tensor, Tensor | None]:
-        if not call.topology.derived.warned_of_hub and limits.trains_on_hub(call):
+        if trains_on_hub(call):
             _warn_of_hub(call)
         score, inputs = call.options.score, buffers.dense_inputs(call.inputs)
         output, attention = buffers.allocate_results(call)
@@ -62,6 +70,8 @@ class CudnnBackend(NativeBackend):
             return output, torch.mul(softmax, inputs.dropout_mask, out=attention)
         return output, attention.copy_(softmax)
 
+    # END QUOTE
+
     def attention_backward(
         self, call: AttentionCall, saved: Saved, grad_output: Tensor, grad_attention: Tensor | None
     ) -> AttentionInputs:
@@ -70,15 +80,19 @@ class CudnnBackend(NativeBackend):
         saved = buffers.dense(saved[0]), buffers.dense_or_none(saved[1])
         upstream = buffers.dense(grad_output), buffers.dense_or_none(grad_attention)
 
-        wanted_dtype, weight_dtype = options.gradient_dtypes(inputs.key.dtype)
-        dtype = weight_dtype if score.cudnn.one_gradient_dtype else wanted_dtype
+        wanted_dtype, wanted_weight_dtype = options.gradient_dtypes(inputs.key.dtype)
+        # cuDNN sums in the gradient's dtype, and a 16-bit sum stalls on a hub. Only a caller who
+        # names this backend gets that.
+        weight_dtype = torch.float32 if options.backend == "auto" else wanted_weight_dtype
+        same = score.cudnn.one_gradient_dtype or options.backend == "auto"
+        dtype = weight_dtype if same else wanted_dtype
         # cuDNN always writes the queries' gradient to a buffer of its own.
         if call.inputs.query is None and topology.num_dst < topology.num_src:
             inputs = inputs._replace(query=inputs.key[: topology.num_dst])
         gradients = buffers.allocate_gradients(inputs, dtype, weight_dtype)
         workspace, reverse = [torch.empty_like(saved[0])], None
         if options.deterministic:
-            workspace += BUFFERS[score.name].deterministic_workspace(call, gradients)
+            workspace += _deterministic_workspace(call, gradients)
             reverse = topology.reverse()
         launch(
             f"{score.cudnn.method}_backward",
@@ -91,21 +105,36 @@ class CudnnBackend(NativeBackend):
             gradients=buffers.gradients_view(*upstream, gradients),
             workspace=_C.CudnnWorkspace(*workspace),
         )
-        key, query, value, edge, *others = gradients
+        key, query, value, edge, weights, *others = gradients
         if call.inputs.query is None and query is not None:
             (key if topology.num_dst == topology.num_src else key[: topology.num_dst]).add_(query)
             query = None
         features = [key, query, value, edge]
         if dtype != wanted_dtype:
             features = [None if part is None else part.to(wanted_dtype) for part in features]
-        return AttentionInputs._make(features + others)
+        if weights is not None and weight_dtype != wanted_weight_dtype:
+            weights = weights.to(wanted_weight_dtype)
+        return AttentionInputs._make([*features, weights, *others])
+
+
+def _deterministic_workspace(call: AttentionCall, grad: AttentionInputs) -> list[Tensor]:
+    """The buffers that replace atomic sums: a row per edge, and for the weights one per node."""
+    topology, dim = call.topology, grad.key.shape[1]
+    if grad.weights is None:
+        return [grad.key.new_empty(2, topology.num_edges, dim)]  # for the keys and the values
+    return [
+        grad.key.new_empty(topology.num_edges, dim),
+        grad.weights.new_empty(topology.num_dst, grad.weights.numel()),
+    ]
 
 
 def _warn_of_hub(call: AttentionCall) -> None:
     derived = call.topology.derived
+    if derived is None or derived.warned_of_hub:
+        return
     derived.warned_of_hub = True
     warnings.warn(
-        f"gatlab: {limits.SLOW_HUB}, and a node of this graph has {derived.max_in_degree:,} "
+        f"gatlab: {SLOW_HUB}, and a node of this graph has {derived.max_in_degree:,} "
         "incoming edges. Training will be slow. Use backend='auto', or sample the neighbours of "
         "large nodes.",
         stacklevel=1,

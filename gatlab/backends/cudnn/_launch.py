@@ -9,9 +9,8 @@ from typing import Any
 
 import torch
 
-from gatlab._torch_private import current_gpu, current_stream_handle, set_gpu
-from gatlab.backends.cudnn._discovery import find_cudnn
 from gatlab.backends.cudnn._toolkit import NO_KERNEL_CACHE, find_toolkit, keeps_kernels
+from gatlab.backends.cudnn.discovery import find_cudnn
 
 # Kernels come from CUDA's disk cache within this time; a longer call is compiling them.
 NOTICE_AFTER_SECONDS = 3.0
@@ -30,16 +29,18 @@ def launch(function: str, device: torch.device, kernels: tuple[Any, ...], **argu
         **arguments: The method's arguments, except for the stream.
     """
     index = device.index
-    if current_gpu() != index:
+    if torch.cuda.current_device() != index:
         with torch.cuda.device(index):
             return launch(function, device, kernels, **arguments)
     # cuDNN needs this thread to have a CUDA context, which PyTorch only binds when it must.
-    set_gpu(index)
-    stream = current_stream_handle(index)
+    torch.cuda.set_device(index)
+    # BEGIN QUOTE cudnn-stream
+    stream = torch.cuda.current_stream(index).cuda_stream
     method = getattr(find_cudnn().library, function)
     key = (function, index, kernels)
     if key in _compiled:
         return method(stream=stream, **arguments)
+    # END QUOTE
     with _first_call(f"{function} ({str(kernels[0]).removeprefix('torch.')})"):
         method(stream=stream, **arguments)
     _compiled.add(key)

@@ -10,9 +10,8 @@ from importlib import metadata
 from pathlib import Path
 
 from gatlab._home import home
-from gatlab.backends._interface import BackendError
-from gatlab.backends.cudnn._discovery import own_folder
-from gatlab.backends.cudnn._wheels import TOOLKIT_PACKAGES, place_of
+from gatlab.backends.cudnn.discovery import TOOLKIT_PACKAGES, own_folder, place_of
+from gatlab.backends.interface import BackendError
 
 NO_KERNEL_CACHE = (
     "NVRTC before 12.9 keeps no kernels, so every process compiles them again. "

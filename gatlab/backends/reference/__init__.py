@@ -1,5 +1,5 @@
 """The equations in plain PyTorch: any device, any dtype, derivatives of any order."""
 
-from gatlab.backends.reference._backend import ReferenceBackend
+from gatlab.backends.reference.backend import ReferenceBackend
 
 __all__ = ["ReferenceBackend"]

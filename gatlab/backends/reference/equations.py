@@ -6,9 +6,10 @@ Features are ``[nodes or edges, heads, width]`` and every per-edge tensor is in 
 import torch
 from torch import Tensor
 
-from gatlab.graph.internal import Edges
+from gatlab.graph.edges import Edges
 
 
+# BEGIN QUOTE softmax
 def softmax(edges: Edges, logits: Tensor) -> Tensor:
     """Normalises over each destination's incoming edges. A logit of -inf masks its edge."""
     # Subtracting a destination's own maximum changes nothing, except that exp cannot overflow.
@@ -17,6 +18,9 @@ def softmax(edges: Edges, logits: Tensor) -> Tensor:
     total = edges.sum_at_dst(weights)
     # The clamp and this give zeros, not NaN, to a node whose edges are all masked.
     return weights / edges.from_dst(torch.where(total == 0, 1, total))
+
+
+# END QUOTE
 
 
 def weighted_sum(edges: Edges, attention: Tensor, messages: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gatlab.backends.internal import interpreter_is_asked_for
+from gatlab.backends.triton.backend import interpreter_is_asked_for
 from gatlab.course._exercise import BadResultError
 from gatlab.course._exercises import _attention_kernels as right
 from gatlab.course._rules import Shortcut

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gatlab.backends.internal import ATOMIC, LOAD, CannotWatchError, interpreter_is_asked_for
+from gatlab.backends.triton.backend import interpreter_is_asked_for
+from gatlab.backends.triton.interpreting import ATOMIC, LOAD, CannotWatchError
 from gatlab.course._exercise import BadResultError
 from gatlab.course._memory import EndlessError, Memory
 from gatlab.course._reading import is_kernel, tree_of, with_helpers

@@ -9,11 +9,11 @@
 
 int main() {
   using namespace gatlab;
-  double s[18];
+  double s[19];
   while (std::fread(s, sizeof(s), 1, stdin) == 1) {
     // Each buffer has its exact size, so that the sanitizer sees a step beyond it.
     std::deque<std::vector<char>> buffers;
-    void* p[30];
+    void* p[29];
     for (void*& address : p) {
       std::int64_t size = 0;
       if (std::fread(&size, sizeof(size), 1, stdin) != 1) return 1;
@@ -28,9 +28,9 @@ int main() {
     const AttentionInputs inputs{p[3], p[4], p[6], p[7], f(10), n(11), n(12), DataType(n(13)),
                                  p[5], f(8), f(9)};
     const cpu::SavedState saved{f(11), f(12)};
-    cpu::Dropout dropout{s[16]};
+    cpu::Dropout dropout{n(17), float(s[18])};
     if (p[13]) std::memcpy(&dropout.seed, p[13], sizeof(dropout.seed));
-    const cpu::EdgeProjection projection{f(27), n(17), f(28), static_cast<std::uint8_t*>(p[29])};
+    const cpu::EdgeProjection projection{f(27), n(16), f(28)};
     std::deque<std::vector<float>> scratch;
     const cpu::Resources resources{1, cpu::InstructionSet::kPortable, [&](std::size_t count) {
                                      return scratch.emplace_back(count).data();

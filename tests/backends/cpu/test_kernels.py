@@ -13,8 +13,7 @@ import torch
 
 import gatlab
 from gatlab._native import _C
-from gatlab.backends._choice import BACKENDS
-from gatlab.backends.cpu._backend import _draws
+from gatlab.backends.interface import BACKENDS
 from gatlab.bench._instruments import peak_bytes
 from support.native import INCLUDE, compile_cpp
 from support.problems import (
@@ -85,12 +84,6 @@ def test_a_nan_stays_out_of_the_next_head_and_the_next_row(score, width):
         return torch.cat([output[::2, :width], gradient[::2, 0]])
 
     assert torch.equal(first_head(dirty), first_head(clean))
-
-
-def test_dropout_is_splitmix64():
-    """With the seed 1234567, that generator's published first number is 6457827717110365317."""
-    quarters = [6457827717110365317 >> shift & 0xFFFF for shift in (0, 16, 32, 48)]
-    assert _draws(torch.tensor(1234567), 4).tolist() == quarters
 
 
 @every_score

@@ -1,12 +1,15 @@
-"""Inside a layer, the kernels project a few features per edge themselves."""
+"""Inside a layer, the kernels project a few features per edge themselves.
+
+GAT needs no such row: it gives the kernels one number per edge and head.
+"""
 
 import pytest
 import torch
 
 from gatlab import nn
 from gatlab._native import _C
-from gatlab.backends._choice import BACKENDS
-from gatlab.backends.cpu import _projections
+from gatlab.backends import cpu
+from gatlab.backends.interface import BACKENDS
 from gatlab.bench._instruments import peak_bytes
 from support.layers import assert_as_in_fp64, layer_problem
 
@@ -24,13 +27,15 @@ def problem(kind, **settings):
 def test_every_gradient_with_hubs(kind, instruction_set, heads, width, edge_dim, monkeypatch):
     if instruction_set == "portable":
         monkeypatch.setattr(BACKENDS["cpu"], "instruction_set", _C.InstructionSet.portable)
-    calls, real = [], _projections.gradients
-    monkeypatch.setattr(_projections, "gradients", lambda *given: calls.append(1) or real(*given))
+    answers, real = [], cpu.CpuBackend.projects_edges
+    monkeypatch.setattr(
+        cpu.CpuBackend, "projects_edges", lambda *given: answers.append(real(*given)) or answers[-1]
+    )
     settings = {"heads": heads, "out_channels": width, "edge_dim": edge_dim, "concat": heads == 3}
     layer, x, edge_index, edge_attr = problem(kind, nodes=300, edges=4000, **settings)
     edge_index[0, :1500], edge_index[1, 1400:2900] = 3, 4
     assert_as_in_fp64(layer, x, edge_index, edge_attr)
-    assert calls == [1]
+    assert answers == ([] if kind is nn.GATConv else [True])
 
 
 @pytest.mark.parametrize("edge_dim", range(1, 10))
@@ -39,9 +44,9 @@ def test_each_number_of_features(kind, edge_dim):
 
 
 def test_the_kernels_refuse_more_features_than_they_were_compiled_for(kind, monkeypatch):
-    monkeypatch.setattr(_projections, "_MOST_FEATURES", 9)
-    layer, *inputs = problem(kind, edge_dim=9)
-    with pytest.raises(ValueError, match="1 to 8 fp32 edge features"):
+    monkeypatch.setattr(cpu, "_MAX_EDGE_FEATURES", 9)
+    layer, *inputs = problem(nn.GATv2Conv if kind is nn.GATConv else kind, edge_dim=9)
+    with pytest.raises(ValueError, match="1 to kMaxFeatures fp32 edge features"):
         layer(*inputs)
 
 
@@ -56,7 +61,7 @@ def test_dropout_a_second_derivative_and_a_batch_of_gradients(kind, monkeypatch)
     (layer, *inputs), found = problem(kind, dropout=0.3), []
     leaves, upstream = [inputs[0], *layer.parameters()], torch.randn(2, 9, 16)
     for most in (8, 0):
-        monkeypatch.setattr(_projections, "_MOST_FEATURES", most)
+        monkeypatch.setattr(cpu, "_MAX_EDGE_FEATURES", most)
         torch.manual_seed(1)
         output = layer(*inputs)
         plain = torch.autograd.grad(output, leaves, upstream[0], retain_graph=True)
@@ -65,6 +70,14 @@ def test_dropout_a_second_derivative_and_a_batch_of_gradients(kind, monkeypatch)
         second = torch.autograd.grad(sum(each.square().sum() for each in first), leaves)
         found.append((output, plain, many, second))
     torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
+
+
+def test_edge_features_that_learn_under_vmap(kind):
+    layer, x, edge_index, edge_attr = problem(kind)
+    both = torch.stack([edge_attr, -edge_attr]).requires_grad_()
+    outputs = [torch.vmap(lambda rows: layer(x, edge_index, rows))(both)]
+    outputs.append(torch.stack([layer(x, edge_index, rows) for rows in both]))
+    torch.testing.assert_close(*(torch.autograd.grad(out.sin().sum(), both) for out in outputs))
 
 
 def test_an_activation_whose_input_is_exactly_zero(kind):

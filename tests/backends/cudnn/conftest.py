@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gatlab.backends.cudnn import _discovery, _toolkit
+from gatlab.backends.cudnn import _toolkit, discovery
 from support.native import compile_cpp
 
 
@@ -31,11 +31,11 @@ def bare_machine(tmp_path, monkeypatch):
     for variable in ("GATLAB_CUDNN", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "LD_LIBRARY_PATH"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("GATLAB_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(_discovery, "_SYSTEM_FOLDERS", [str(tmp_path / "system")])
+    monkeypatch.setattr(discovery, "_SYSTEM_FOLDERS", [str(tmp_path / "system")])
     monkeypatch.setattr(_toolkit, "_TOOLKIT_PARENTS", [])
-    site = functools.partial(_discovery.metadata.distributions, path=[str(tmp_path / "site")])
-    monkeypatch.setattr(_discovery.metadata, "distributions", site)
-    caches = _discovery.find_cudnn, _toolkit.find_toolkit
+    site = functools.partial(discovery.metadata.distributions, path=[str(tmp_path / "site")])
+    monkeypatch.setattr(discovery.metadata, "distributions", site)
+    caches = discovery.find_cudnn, _toolkit.find_toolkit
     [cache.cache_clear() for cache in caches]
     yield tmp_path
     [cache.cache_clear() for cache in caches]

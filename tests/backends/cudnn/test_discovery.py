@@ -12,10 +12,9 @@ import pytest
 import torch
 
 import gatlab
-from gatlab.backends.cudnn import _install, _launch, _requirements
-from gatlab.backends.cudnn._discovery import find_cudnn, own_folder
+from gatlab.backends.cudnn import _launch, install, requirements
 from gatlab.backends.cudnn._toolkit import find_toolkit, is_toolkit, keeps_kernels
-from gatlab.backends.cudnn._wheels import default_cuda
+from gatlab.backends.cudnn.discovery import default_cuda, find_cudnn, own_folder
 from gatlab.cli import main
 from support.native import real_cu12_folder
 
@@ -31,7 +30,7 @@ def write(path, content=b""):
 def wheel_contents(library):
     """The cu12 wheels in miniature: {(name, version): {path: bytes}}."""
     version = b"#define CUDNN_MAJOR 9\n#define CUDNN_MINOR 30\n#define CUDNN_PATCHLEVEL 1\n"
-    release = _install.requirements(12)[1].split("==")[1].replace("*", "1")
+    release = install.requirements(12)[1].split("==")[1].replace("*", "1")
     wheels = {
         ("nvidia_cudnn_cu12", "9.30.1"): {
             f"nvidia/cudnn/lib/{NAME}": library + b"tools, release 12.9",
@@ -94,23 +93,21 @@ def test_9_28_runs_gat_and_says_that_the_dot_product_needs_9_29(
 ):
     """A GPU is pretended: all that is asked here is which calls the backend accepts."""
     write(own_folder(12) / "lib" / NAME, mock_library("VERSION_9_28"))
-    monkeypatch.setattr(_requirements, "_why_not_on", lambda gpu: None)
+    monkeypatch.setattr(requirements, "_why_not_on", lambda gpu: None)
     monkeypatch.setattr(
-        _requirements, "_look_at_gpu", functools.cache(_requirements._look_at_gpu.__wrapped__)
+        requirements, "_look_at_gpu", functools.cache(requirements._look_at_gpu.__wrapped__)
     )
     properties = types.SimpleNamespace(shared_memory_per_block_optin=2**17)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda gpu: properties)
     assert (
-        _requirements.look_at_gpu(0, "gat")
-        == _requirements.look_at_gpu(0, "gat_v2")
-        == (None, 2**17)
+        requirements.look_at_gpu(0, "gat") == requirements.look_at_gpu(0, "gat_v2") == (None, 2**17)
     )
-    reason = _requirements.look_at_gpu(0, "dot_product")[0]
+    reason = requirements.look_at_gpu(0, "dot_product")[0]
     assert "mha_simple needs cuDNN 9.29" in reason and "gatlab cudnn install --force" in reason
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
-    status = _requirements.status()
+    status = requirements.status()
     assert status.usable and reason in status.detail
     assert status.operations == ("mha_gat", "mha_gat_v2", "agg_simple")
 
@@ -231,7 +228,7 @@ def test_install(bare_machine, mock_library, capfd):
 
 def test_install_mends_a_damaged_folder(bare_machine, mock_library):
     write(own_folder(12) / "lib" / NAME, mock_library()[:2000])
-    _install.install(12, pack_wheels(bare_machine / "wheels", mock_library()))
+    install.install(12, pack_wheels(bare_machine / "wheels", mock_library()))
     assert find_cudnn().version == "9.30.1"
 
 
@@ -242,7 +239,7 @@ def test_install_mends_a_damaged_folder(bare_machine, mock_library):
 def test_install_follows_torchs_cuda(monkeypatch, torch_cuda, cuda, nvrtc):
     monkeypatch.setattr(torch.version, "cuda", torch_cuda)
     assert default_cuda() == cuda
-    assert _install.requirements(cuda)[:2] == [
+    assert install.requirements(cuda)[:2] == [
         f"nvidia-cudnn-cu{cuda}>=9.28,<10",
         f"nvidia-cuda-nvrtc{nvrtc}",
     ]

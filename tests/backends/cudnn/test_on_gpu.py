@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import gatlab
-from gatlab.backends._choice import BACKENDS
 from gatlab.backends.cudnn import _launch
+from gatlab.backends.interface import BACKENDS
 from support.problems import (
     OPS,
     Problem,
@@ -123,6 +123,25 @@ def test_unflagged_gradients_stall(score, dtype, stall):
     assert x.grad[0].tolist() == [stall] * 8
 
 
+@pytest.mark.parametrize("kind", ["GATConv", "GATv2Conv", "TransformerConv"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_under_auto_a_16_bit_models_gradients_do_not_stall(kind, dtype, monkeypatch):
+    monkeypatch.setattr(BACKENDS["triton"], "why_not", lambda call: "Absent.")
+    graph, layer = (
+        star(10000, "cuda", inward=False),
+        getattr(gatlab.nn, kind)(8, 8).cuda().to(dtype),
+    )
+    x = torch.rand(10001, 8, device="cuda", dtype=dtype, requires_grad=True)
+    assert gatlab.nn.explain_paths(layer, x, graph)[0].backend == "cudnn"
+    found = []
+    for backend in ("auto", "reference"):
+        layer.backend = backend
+        gradients = torch.autograd.grad(layer(x, graph).sum(), [x, *layer.parameters()])
+        assert {gradient.dtype for gradient in gradients} == {dtype}
+        found.append(gradients[0][0].float())
+    assert found[1].norm() > 1000 and (found[0] - found[1]).norm() < 0.02 * found[1].norm()
+
+
 def test_leaves_the_environment_and_torchs_cudnn_alone(cudnn, monkeypatch):
     monkeypatch.setattr(_launch, "_compiled", set())
     before = dict(os.environ)
@@ -168,8 +187,11 @@ def test_minus_infinity_masks_an_edge_but_not_all_of_a_nodes(score):
     assert run(-torch.inf, -torch.inf, 0, 0).isnan().tolist() == [True, False, False, False]
 
 
-def test_auto_keeps_a_bias_away_from_it(monkeypatch):
+@every_score
+def test_auto_keeps_what_may_mask_an_edge_away_from_it(score, monkeypatch):
     monkeypatch.setattr(BACKENDS["triton"], "why_not", lambda call: "Absent.")
-    bias = torch.zeros(1, 3, device="cuda")
-    choice = gatlab.explain_backend(gatlab.mha_simple, *arguments("simple", 8), score_bias=bias)
+    graph, x, *others = arguments(score, 8)
+    mask = {"score_bias": x.new_zeros(1, 3)} if score == "simple" else {"edge_features": x}
+    others = [x.new_zeros(24)] if score == "gat" else others
+    choice = gatlab.explain_backend(OPS[score], graph, x, *others, **mask)
     assert choice.name == "reference" and "all masked" in choice.passed_over["cudnn"]

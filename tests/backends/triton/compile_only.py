@@ -12,10 +12,8 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from gatlab import CscGraph, nn
-from gatlab.backends.triton import TritonBackend, _launch, _layers, _tiling
-from gatlab.graph.internal import topology_of
-from gatlab.nn._one_step import _tensors_of
+from gatlab import nn
+from gatlab.backends.triton import TritonBackend, grouping, launch
 from support.problems import Problem, hubs_on_both_sides
 from support.targets import Target
 
@@ -35,13 +33,13 @@ def compile_kernel(self, kernel, count, *arguments):
     print(kernel.__name__, re.search(r"\.target (\w+)", compiled.asm["ptx"])[1])
 
 
-def constants_as_on_a_gpu(options, inputs):
-    return _tiling.constants(options, inputs._replace(key=inputs.key.to("meta")))
+def constants_as_on_a_gpu(options, inputs, bias, constants=launch.constants):
+    return constants(options, inputs._replace(key=inputs.key.to("meta")), bias)
 
 
 with (
-    mock.patch.object(_launch.Kernels, "start", compile_kernel),
-    mock.patch.object(_launch, "constants", constants_as_on_a_gpu),
+    mock.patch.object(launch.Kernels, "start", compile_kernel),
+    mock.patch.object(launch, "constants", constants_as_on_a_gpu),
     mock.patch.object(TritonBackend, "why_not", return_value=None),
 ):
     problem = Problem(
@@ -51,11 +49,7 @@ with (
     leaves = problem.leaves("cpu")
     result = problem.call(Target("triton", "cpu"), problem.graph("cpu"), leaves)
     problem.differentiate(result, leaves)
-    if score == "simple":  # the layers' own kernels, which are the same for every score
-        layer, x = nn.TransformerConv(5, 3, 2, edge_dim=4), torch.randn(9, 5, requires_grad=True)
-        edge_index, edge_attr = torch.randint(9, (2, 20)), torch.randn(20, 4)
-        graph = topology_of(CscGraph.from_edge_index(edge_index, 9))
-        _layers.convert_by_counting(edge_index, 9, 9, True)
-        _layers.append_loop_features(graph, edge_attr, torch.arange(9), 9, True)
-        tensors = _tensors_of(layer, x, edge_attr, 6)
-        _layers.gradients(tensors, tensors._replace(x=True, edge=False), _layers.project(tensors))
+    if score == "simple":  # a layer's bias, and the conversion, which is the same for every score
+        edge_index = torch.randint(9, (2, 20))
+        nn.TransformerConv(5, 3, 2, backend="triton")(torch.randn(9, 5), edge_index)
+        grouping.by_counting(edge_index, 9, 9, True, False)

@@ -6,43 +6,17 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gatlab import nn
-from gatlab.graph.internal import convert_by_sorting, topology_of
+from gatlab.graph.convert import by_sorting
+from support.graphs import assert_is_converted, random_edges
 from support.targets import target_fixture
 
-_grouping = pytest.importorskip("gatlab.backends.triton._grouping", reason="needs Triton")
-_plan = pytest.importorskip("gatlab.backends.triton._plan", reason="needs Triton")
-_layers = pytest.importorskip("gatlab.backends.triton._layers", reason="needs Triton")
+grouping = pytest.importorskip("gatlab.backends.triton.grouping", reason="needs Triton")
 target = target_fixture(lambda target: target.backend == "triton")
 
 
-def real_tasks(plan):
-    tasks = plan.walk.tasks
-    assert len(tasks) == plan.num_tasks and not tasks[tasks[:, 0] < 0, 2].any()
-    return tasks[tasks[:, 0] >= 0]
-
-
-def contents(converted):
-    topology = topology_of(converted.graph)
-    return {
-        "by destination": [topology.offsets, topology.indices, topology.ids_by_destination()],
-        "by source": [*topology.by_source(), topology.ids_by_source()],
-        "public": [converted.graph.map_csc_to_coo, converted.graph.max_in_degree],
-        "tasks": [real_tasks(plan(topology)) for plan in (_plan.by_destination, _plan.by_source)],
-        "loops": [converted.kept, converted.destinations],
-    }
-
-
-def assert_as_sorted(edge_index, *settings):
-    counted = _grouping.convert_by_counting(edge_index, *settings)
-    expected = convert_by_sorting(edge_index, *settings)
-    torch.testing.assert_close(contents(counted), contents(expected), rtol=0, atol=0)
-    most_out = topology_of(counted.graph).derived.max_out_degree
-    assert most_out == expected.graph.to_edge_index()[0].bincount().max()
-
-
-def random_edges(num_src, num_dst, num_edges, device):
-    ends = [torch.randint(count, (num_edges,)) for count in (num_src, num_dst)]
-    return torch.stack(ends).to(device)
+def assert_as_sorted(*arguments):
+    for eager in (True, False):
+        assert_is_converted(grouping.by_counting(*arguments, eager), *arguments, eager)
 
 
 @settings(max_examples=12)
@@ -74,7 +48,18 @@ def test_runs_that_cross_from_one_program_to_the_next(target, degree):
 def test_many_edges_with_hubs(target, loops):
     edge_index = random_edges(120_000, 100_000, 400_000, target.device)
     edge_index[0, 5::50], edge_index[1, 7::8] = 77, 99_999
-    assert_as_sorted(edge_index, 120_000, 100_000, loops)
+    arguments = edge_index, 120_000, 100_000, loops
+    assert_is_converted(grouping.by_counting(*arguments, True), *arguments, True)
+    assert_is_converted(by_sorting(*arguments, False), *arguments, False)
+
+
+@pytest.mark.parametrize(("most", "counts"), [(2 * 49**2, True), (2 * 49**2 - 1, False)])
+def test_a_recorded_program_counts_only_if_one_hub_of_all_edges_would_be_quick(
+    target, most, counts, monkeypatch
+):
+    monkeypatch.setattr(grouping, "_MAX_COMPARISONS", most)
+    found = grouping.by_counting(random_edges(9, 9, 40, target.device), 9, 9, True, False)
+    assert (found is not None) == counts
 
 
 @pytest.mark.parametrize(
@@ -82,30 +67,30 @@ def test_many_edges_with_hubs(target, loops):
 )
 def test_wrong_ids_and_no_edges_are_left_to_sorting(target, edges):
     edge_index = torch.tensor(edges, dtype=torch.int64, device=target.device)
-    assert _grouping.convert_by_counting(edge_index, 4, 3, True) is None
+    assert grouping.by_counting(edge_index, 4, 3, True, True) is None
 
 
 @pytest.mark.parametrize("side", [0, 1])
 def test_a_great_hub_is_left_to_sorting(target, side, monkeypatch):
-    monkeypatch.setattr(_grouping, "_MOST_DEGREE", 8)
+    monkeypatch.setattr(grouping, "_MAX_DEGREE", 8)
     edge_index = torch.arange(9, device=target.device).repeat(2, 1)
     edge_index[side] = 0
-    assert _grouping.convert_by_counting(edge_index, 9, 9, False) is None
-    assert _grouping.convert_by_counting(edge_index[:, 1:], 9, 9, False) is not None
+    assert grouping.by_counting(edge_index, 9, 9, False, True) is None
+    assert grouping.by_counting(edge_index[:, 1:], 9, 9, False, True) is not None
 
 
 @pytest.mark.parametrize(("most", "counts"), [(150_000, False), (200_000, True)])
 def test_many_comparisons_are_left_to_sorting(target, most, counts, monkeypatch):
-    monkeypatch.setattr(_grouping, "_MOST_COMPARISONS", most)
+    monkeypatch.setattr(grouping, "_MAX_COMPARISONS", most)
     edge_index = torch.zeros(2, 300, dtype=torch.int64, device=target.device)  # 2 x 300 x 300
-    assert (_grouping.convert_by_counting(edge_index, 9, 9, False) is not None) == counts
+    assert (grouping.by_counting(edge_index, 9, 9, False, True) is not None) == counts
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(("backend", "calls"), [("auto", 1), ("triton", 1), ("reference", 0)])
 def test_a_layer_counts_if_its_backend_allows(backend, calls, monkeypatch):
-    found, real = [], _grouping.convert_by_counting
-    monkeypatch.setattr(_layers, "convert_by_counting", lambda *a: found.append(1) or real(*a))
+    found, real = [], grouping.by_counting
+    monkeypatch.setattr(grouping, "by_counting", lambda *a: found.append(1) or real(*a))
     layer, x = nn.GATConv(3, 4, backend=backend).cuda(), torch.randn(9, 3, device="cuda")
     layer(x, random_edges(9, 9, 40, "cuda"))
     assert len(found) == calls
@@ -116,7 +101,7 @@ def test_a_layer_counts_if_its_backend_allows(backend, calls, monkeypatch):
 @pytest.mark.gpu
 def test_another_stream_waits_for_the_graph(monkeypatch):
     layer, x = nn.GATConv(3, 4).cuda(), torch.randn(900, 3, device="cuda")
-    edge_index, start = random_edges(900, 900, 4000, "cuda"), _grouping.Kernels.start
+    edge_index, start = random_edges(900, 900, 4000, "cuda"), grouping.Kernels.start
     expected = layer(x, edge_index.clone())
 
     def start_late(self, kernel, *arguments):
@@ -124,7 +109,7 @@ def test_another_stream_waits_for_the_graph(monkeypatch):
             torch.cuda._sleep(10**8)
         start(self, kernel, *arguments)
 
-    monkeypatch.setattr(_grouping.Kernels, "start", start_late)
+    monkeypatch.setattr(grouping.Kernels, "start", start_late)
     edge_index, x = (edge_index + 1) % 900, x.roll(1, 0)  # other arrays than those just freed
     layer(x, edge_index)
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -3,14 +3,15 @@ the interpreter can afford."""
 
 import itertools
 import random
+from unittest import mock
 
 import pytest
 import torch
 
 import gatlab
-from gatlab.backends.triton import _requirements
+from gatlab.backends.triton import backend
 from gatlab.bench._instruments import peak_bytes
-from gatlab.graph import _csc
+from gatlab.graph import topology
 from support.problems import (
     ACTIVATIONS,
     STRUCTURES,
@@ -44,9 +45,9 @@ def test_a_structure_and_its_opposite(target, score, activation):
 @pytest.mark.parametrize("extras", [False, True], ids=["bare", "extras"])
 def test_hubs_over_several_programs(target, score, extras, monkeypatch, deterministic_algorithms):
     monkeypatch.setattr(
-        "gatlab.backends.triton._plan._SORTED_FROM", 0 if (score == "gat_v2") == extras else 2**30
+        "gatlab.backends.triton.plan._SORTED_FROM", 0 if (score == "gat_v2") == extras else 2**30
     )
-    monkeypatch.setattr("gatlab.backends.triton._plan._SHORTEST_PIECE", 4)
+    monkeypatch.setattr("gatlab.backends.triton.plan._MIN_CHUNK_SIZE", 4)
     switches = dict.fromkeys(["edge_features", "mask", "attention", "pair"], extras)
     edge_index = hubs_on_both_sides(140, 150)
     Problem(score=score, num_src=140, num_dst=140, edge_index=edge_index, **switches).check(target)
@@ -65,8 +66,8 @@ def test_heads_over_several_programs(target, score):
 )
 def test_a_head_that_is_loaded_in_halves(target, score, width, dtype, monkeypatch):
     """The interpreter would otherwise take any row in one load."""
-    monkeypatch.setattr("gatlab.backends.triton._tiling._INTERPRETED_THREAD_FEATURES", 4)
-    monkeypatch.setattr("gatlab.backends.triton._launch._LAUNCHERS", {})
+    monkeypatch.setattr("gatlab.backends.triton.launch._INTERPRETED_THREAD_FEATURES", 4)
+    monkeypatch.setattr("gatlab.backends.triton.launch._LAUNCHERS", {})
     switches = {"edge_features": True, "concat_heads": score != "gat"}
     Problem(score=score, width=width, dtype=dtype, num_edges=60, **switches).check(target)
 
@@ -90,7 +91,7 @@ def test_nan_in_a_node_without_edges_reaches_nothing(target, score):
 @every_score
 def test_a_kept_kernel_always_gets_the_same_argument_types(target, score, monkeypatch):
     """It is started without a look at them, so any other type would corrupt memory."""
-    from gatlab.backends.triton._launch import Launcher
+    from gatlab.backends.triton.launch import Launcher
 
     def types(value):
         if isinstance(value, tuple):
@@ -103,12 +104,12 @@ def test_a_kept_kernel_always_gets_the_same_argument_types(target, score, monkey
         assert seen.setdefault((launcher, kernel.__name__), types(arguments)) == types(arguments)
 
     monkeypatch.setattr(Launcher, "start", start)
-    monkeypatch.setattr("gatlab.backends.triton._plan._start", lambda *_: None)
-    for structure, dtype, limit, piece in itertools.product(
+    monkeypatch.setattr("gatlab.backends.triton.plan._kernels", lambda *_: mock.Mock())
+    for structure, dtype, limit, chunk in itertools.product(
         STRUCTURES, [torch.float32, torch.bfloat16], [2**30, 0], [256, 4]
     ):
-        monkeypatch.setattr(_csc, "_INT32_LIMIT", limit)
-        monkeypatch.setattr("gatlab.backends.triton._plan._SHORTEST_PIECE", piece)
+        monkeypatch.setattr(topology, "_INT32_LIMIT", limit)
+        monkeypatch.setattr("gatlab.backends.triton.plan._MIN_CHUNK_SIZE", chunk)
         own = {"bias": chance.random() < 0.5, "factor": chance.random() < 0.5}
         problem = Problem(score=score, dtype=dtype, **own, **structure)
         leaves = problem.leaves(target.device)
@@ -128,8 +129,8 @@ def test_refusals(target):
 
 @pytest.mark.parametrize(("version", "reason"), [(None, "not installed"), ("3.5.1", "3.6 or")])
 def test_a_missing_or_old_triton_is_named(target, version, reason, monkeypatch):
-    monkeypatch.setattr(_requirements, "version", lambda: version)
-    monkeypatch.setattr(_requirements, "_why_not_on", _requirements._why_not_on.__wrapped__)
+    monkeypatch.setattr(backend, "version", lambda: version)
+    monkeypatch.setattr(backend, "_why_not_on", backend._why_not_on.__wrapped__)
     status = gatlab.backend_status()["triton"]
     assert not status.usable and reason in status.detail
 
@@ -137,7 +138,7 @@ def test_a_missing_or_old_triton_is_named(target, version, reason, monkeypatch):
 def test_a_missing_c_compiler_is_named(monkeypatch):
     monkeypatch.delenv("CC", raising=False)
     monkeypatch.setenv("PATH", "")
-    assert "Install gcc" in _requirements._missing_build_tool()
+    assert "Install gcc" in backend._missing_build_tool()
 
 
 def test_auto_takes_it_on_a_gpu_only(target):
@@ -184,7 +185,7 @@ def test_new_graphs_compile_nothing(on_gpu, score, monkeypatch):
     for nodes, edges in [(16, 32), (129, 17), (1000, 4096), (333, 7777)]:
         for flip in (False, True):
             run(nodes, edges, hubs=flip, edge_map=flip)
-    monkeypatch.setattr("gatlab.backends.triton._plan._SORTED_FROM", 0)
+    monkeypatch.setattr("gatlab.backends.triton.plan._SORTED_FROM", 0)
     run(333, 7777, hubs=True, edge_map=True)
     assert not compiled
 

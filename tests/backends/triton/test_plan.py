@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from support.targets import target_fixture
 
-_plan = pytest.importorskip("gatlab.backends.triton._plan", reason="Triton is not installed")
+_plan = pytest.importorskip("gatlab.backends.triton.plan", reason="Triton is not installed")
 target = target_fixture(lambda target: target.backend == "triton")
 
 
@@ -24,18 +24,20 @@ target = target_fixture(lambda target: target.backend == "triton")
 @example(degrees=[1] * 2500 + [2], size=1)  # and more empty rows after the only hub
 def test_every_edge_is_in_exactly_one_task(target, sorted_from, degrees, size):
     offsets = [0, *itertools.accumulate(degrees)]
-    with mock.patch.multiple(_plan, _SHORTEST_PIECE=size, _SORTED_FROM=sorted_from):
+    with mock.patch.multiple(_plan, _MIN_CHUNK_SIZE=size, _SORTED_FROM=sorted_from):
         on_device = torch.tensor(offsets, dtype=torch.int32, device=target.device)
-        plan = _plan.make_plan(on_device, torch.empty(offsets[-1]), None, None)
-    tasks, hubs = plan.walk.tasks.tolist(), [] if plan.hubs is None else plan.hubs.tolist()
-    assert plan.walk.tasks.dtype == torch.int32
-    assert all(n % _plan.TASK_MULTIPLE == 0 for n in (len(tasks), len(hubs), plan.num_pieces))
-    assert all(0 <= length <= size * (node >= 0) for node, _, length in tasks)
+        plan = _plan.plan_of_offsets(on_device, offsets[-1], None)
+    tasks, hubs = plan.tasks.tolist(), plan.hubs[: plan.num_chunks].tolist()
+    assert plan.tasks.dtype == torch.int32
+    assert all(n % _plan.TASK_MULTIPLE == 0 for n in (len(tasks), len(hubs), plan.num_chunks))
+    for row, (node, _, length) in enumerate(tasks):
+        longest = 2 * size - 1 if row < plan.num_chunks else size
+        assert 0 <= length <= longest * (node >= 0)
 
-    parts = {task[0]: [task] for task in tasks[plan.num_pieces :] if task[0] >= 0}
+    parts = {task[0]: [task] for task in tasks[plan.num_chunks :] if task[0] >= 0}
     for node, first, count in hubs:
         if node >= 0:
-            assert node not in parts and first + count <= plan.num_pieces
+            assert node not in parts and first + count <= plan.num_chunks
             parts[node] = tasks[first : first + count]
     assert sum(map(len, parts.values())) == sum(node >= 0 for node, _, _ in tasks)
     for node in range(len(degrees)):
@@ -43,14 +45,14 @@ def test_every_edge_is_in_exactly_one_task(target, sorted_from, degrees, size):
         positions = [begin + k for _, begin, length in parts[node] for k in range(length)]
         assert positions == list(range(offsets[node], offsets[node + 1]))
     if sorted_from == 0:
-        lengths = [length for node, _, length in tasks[plan.num_pieces :] if node >= 0]
+        lengths = [length for node, _, length in tasks[plan.num_chunks :] if node >= 0]
         assert lengths == sorted(lengths, reverse=True)
 
 
-def test_the_pieces_do_not_grow_with_the_graph(target):
+def test_the_chunks_do_not_grow_with_the_graph(target):
     for edges in (10**5, 2_500_000, 60_000_000, 2**31 - 2**17, 2**34):
         dtype = torch.int32 if edges < 2**31 else torch.int64
         offsets = torch.tensor([0] * 50_000 + [edges], dtype=dtype, device=target.device)
-        plan = _plan.make_plan(offsets, torch.empty(1).expand(edges), None, None)
-        assert 0 < plan.num_pieces <= 4 * 8192 + _plan.TASK_MULTIPLE
-        assert int(plan.walk.tasks[:, 2].sum()) == edges
+        plan = _plan.plan_of_offsets(offsets, edges, None)
+        assert 0 < plan.num_chunks <= 2 * 8192 + _plan.TASK_MULTIPLE
+        assert int(plan.tasks[:, 2].sum()) == edges

@@ -8,21 +8,18 @@ from pathlib import Path
 import pytest
 import torch
 
-from gatlab.backends.triton import _requirements
+from gatlab.backends.triton import backend
 from support.targets import target_fixture
 
 pytest.importorskip("triton", reason="needs Triton")
-from gatlab.backends.triton import _layers, _passes, _self_check
+from gatlab.backends.triton import self_check
 
 target = target_fixture(lambda target: target.backend == "triton")
 KERNELS = """
-    list_hubs list_tasks forward join_forward write_attention backward_by_destination
-    join_destinations backward_by_source join_sources
+    list_tasks forward merge_forward write_attention backward_by_destination merge_destinations
+    backward_by_source merge_sources
 """
-LAYER_KERNELS = """
-    count_edges place_edges order_by_destination order_by_source append_loop_features project
-    project_backward
-"""
+LAYER_KERNELS = "count_edges place_edges order_by_destination order_by_source"
 
 
 @pytest.mark.slow
@@ -49,36 +46,37 @@ def test_the_self_check_passes_wherever_it_is_first_needed(target):
 
     state = torch.get_rng_state()
     with torch.inference_mode(), torch.autocast(target.device), torch.device("meta"):
-        assert _self_check.why_it_fails(torch.device(target.device)) is None
+        assert self_check.why_it_fails(torch.device(target.device)) is None
     assert torch.equal(torch.get_rng_state(), state)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("factor", [1.001, torch.nan])
 def test_the_self_check_notices_a_wrong_gradient(target, factor, monkeypatch):
-    def backward(*arguments, right=_passes.run_backward):
+    def backward(*arguments, right=self_check.run_backward):
         gradients = right(*arguments)
         return gradients._replace(weights=gradients.weights * factor)
 
-    monkeypatch.setattr(_passes, "run_backward", backward)
-    assert "gradient of the weights" in _self_check.why_it_fails(torch.device(target.device))
+    monkeypatch.setattr(self_check, "run_backward", backward)
+    assert "gradient of the weights" in self_check.why_it_fails(torch.device(target.device))
 
 
 @pytest.mark.slow
-def test_the_self_check_covers_the_layers_kernels(target, monkeypatch):
-    def project(layer, right=_layers.project):
-        return right(layer._replace(x=layer.x * 1.001))
+def test_the_self_check_covers_the_counting_sort(target, monkeypatch):
+    def count(edges, *arguments, right=self_check.by_counting):
+        return right(edges.flip(1), *arguments)
 
-    monkeypatch.setattr(_layers, "project", project)
-    assert "the projection has" in _self_check.why_it_fails(torch.device(target.device))
+    monkeypatch.setattr(self_check, "by_counting", count)
+    assert "order by destination has" in self_check.why_it_fails(torch.device(target.device))
 
 
 def test_the_self_check_reports_a_compiler_error(monkeypatch):
     def forward(*_):
         raise RuntimeError("ptxas gave up")
 
-    monkeypatch.setattr(_passes, "run_forward", forward)
-    assert _self_check.why_it_fails(torch.device("cpu")) == "RuntimeError: ptxas gave up"
+    monkeypatch.setattr(self_check, "by_counting", self_check.by_sorting)
+    monkeypatch.setattr(self_check, "run_forward", forward)
+    assert self_check.why_it_fails(torch.device("cpu")) == "RuntimeError: ptxas gave up"
 
 
 @pytest.fixture
@@ -86,12 +84,12 @@ def why_not(monkeypatch):
     """The verdict on a pretended GPU whose self-check has this outcome."""
 
     def why_not(capability, fault):
-        monkeypatch.setattr(_requirements, "interpreted", lambda: False)
-        monkeypatch.setattr(_requirements, "_missing_build_tool", lambda: None)
+        monkeypatch.setattr(backend, "interpreted", lambda: False)
+        monkeypatch.setattr(backend, "_missing_build_tool", lambda: None)
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda gpu: capability)
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda gpu: "this GPU")
-        monkeypatch.setattr(_self_check, "why_it_fails", lambda device: fault)
-        return _requirements._why_not_on.__wrapped__(0)
+        monkeypatch.setattr(self_check, "why_it_fails", lambda device: fault)
+        return backend._why_not_on.__wrapped__(0)
 
     return why_not
 

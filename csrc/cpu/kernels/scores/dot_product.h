@@ -8,7 +8,7 @@
 
 namespace gatlab::cpu::GATLAB_ISA {
 
-/// An edge sends `v_j + e`, so every walk fetches two rows per edge where GAT fetches one.
+/// An edge sends `v_j + e`, so every pass fetches two rows per edge where GAT fetches one.
 class DotProductScore : public ScoreDefaults {
  public:
   using ScoreDefaults::ScoreDefaults;
@@ -39,7 +39,7 @@ class DotProductScore : public ScoreDefaults {
     });
   }
 
-  /// Multiplies Context::grad_scores by the edges' `weight`, for the walk by source too.
+  /// Multiplies Context::grad_scores by the edges' `weight`, for the pass by source too.
   void destination_gradient(const Group& group, Span span, float* grad_query,
                             float* /*grad_weights*/) const {
     const AttentionGradients& out = c.job.gradients;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "../score.h"
-#include "gat_edge_term.h"
 
 namespace gatlab::cpu::GATLAB_ISA {
 
@@ -31,11 +30,7 @@ class GatScore : public ScoreDefaults {
     const float* const of_query = c.job.destination_terms + span.node * heads;
     const float* const of_edges = c.edge ? c.batch_numbers : nullptr;
     span.for_batches([&](Batch batch) {
-      if (c.projector) {
-        edge_term.write(batch, c.batch_numbers);
-      } else if (of_edges) {
-        c.edge_shape.dots(c.batch_numbers, batch.count, w_edge, c.edge_rows(batch));
-      }
+      if (of_edges) c.edge_shape.dots(c.batch_numbers, batch.count, w_edge, c.edge_rows(batch));
       float* const scores = c.scores + group.entry(batch.begin);
       for (int e = 0; e < batch.count; ++e) {
         const Index k = batch.begin + e;
@@ -63,15 +58,7 @@ class GatScore : public ScoreDefaults {
       store(grad_query + at.sum, load(w + at.start) * totals[at.head]);
       store(grad_w + at.sum, fma(load(x_i + at.start), totals[at.head], load(grad_w + at.sum)));
     });
-    if (c.projector) {
-      edge_term.add_gradient(span, c.grad_scores + group.entry(span.begin));
-    } else if (c.edge) {
-      edge_gradient(group, span, grad_w + c.shape.sum_size());
-    }
-  }
-
-  void finish_destinations(float* grad_weights) const {
-    edge_term.finish(grad_weights + 2 * c.shape.sum_size());
+    if (c.edge) edge_gradient(group, span, grad_w + c.shape.sum_size());
   }
 
   void source_gradient(Span span, float* grad_source, float* grad_weights) const {
@@ -134,7 +121,6 @@ class GatScore : public ScoreDefaults {
   const float* const w_src = c.learned(0);
   const float* const w_dst = c.learned(1);
   const float* const w_edge = c.edge ? c.learned(2) : nullptr;
-  const GatEdgeTerm edge_term{c, w_edge};
 };
 
 }  // namespace gatlab::cpu::GATLAB_ISA

@@ -3,13 +3,11 @@
 #pragma once
 
 #include "../score.h"
-#include "gat_v2_signs.h"
 
 namespace gatlab::cpu::GATLAB_ISA {
 
 /// The vector `z = x_j + x_i + e` is what cuDNN stores per edge. Here it lives in a register, and
-/// each of the three walks adds it up again: that is cheaper than one trip to memory. Only where
-/// `e` would have to be projected again does GatV2Signs take over.
+/// each of the three passes adds it up again: that is cheaper than one trip to memory.
 class GatV2Score : public ScoreDefaults {
  public:
   using ScoreDefaults::ScoreDefaults;
@@ -24,7 +22,6 @@ class GatV2Score : public ScoreDefaults {
   }
 
   void score(const Group& group, Span span) const {
-    if (signs) return signs.score(group, span);
     const float *const x_i = c.queries[span.node], *const w = weights;
     specialised([&](auto act, auto with_edges) {
       span.for_batches([&](Batch batch) {
@@ -39,12 +36,11 @@ class GatV2Score : public ScoreDefaults {
 
   void destination_gradient(const Group& group, Span span, float* grad_query,
                             float* grad_weights) const {
-    if (signs) return signs.destination_gradient(group, span, grad_query, grad_weights);
     const float *const x_i = c.queries[span.node], *const w = weights;
     const int heads = c.heads;
     specialised([&](auto act, auto with_edges) {
       span.for_batches([&](Batch batch) {
-        const float* const* const x_j = c.source_rows(c.keys, batch, !group.is_piece());
+        const float* const* const x_j = c.source_rows(c.keys, batch, !group.is_chunk());
         const float* const* const features = c.edge_rows(batch);
         const float* const grad_logits = c.grad_scores + group.entry(batch.begin);
         c.write_edge_gradients(batch, [&](float* const* grad_e) {
@@ -70,12 +66,7 @@ class GatV2Score : public ScoreDefaults {
     });
   }
 
-  void finish_destinations(float* grad_weights) const {
-    if (signs) signs.finish_edges(grad_weights);
-  }
-
-  void source_gradient(Span span, float* grad_source, float* grad_weights) const {
-    if (signs) return signs.source_gradient(span, grad_source, grad_weights);
+  void source_gradient(Span span, float* grad_source, float* /*grad_weights*/) const {
     const float *const x_j = c.keys[span.node], *const w = weights;
     const int heads = c.heads;
     specialised([&](auto act, auto with_edges) {
@@ -116,7 +107,6 @@ class GatV2Score : public ScoreDefaults {
   }
 
   const float* const weights = c.learned(0);
-  const GatV2Signs signs{c, weights};
 };
 
 }  // namespace gatlab::cpu::GATLAB_ISA

@@ -67,12 +67,13 @@ struct SavedState {
 
 /// \brief Dropout of the attention that needs no mask: each pass computes the factors it needs.
 ///
-/// Number `n` of the generator SplitMix64 gives the entries `4n` to `4n + 3` of `[num_edges, H]`,
-/// by CSC position, 16 bits each, from the lowest on. An entry is dropped if those bits are below
-/// `round(65536 * probability)`, and is otherwise multiplied by `1 / (1 - probability)`.
+/// Each entry of `[num_edges, H]`, by CSC position, gets a 16-bit number: a hash of the seed and
+/// the entry's index. The GPU kernels use the same hash, so they drop the same edges for a seed.
 struct Dropout {
-  /// From 0 to 1.
-  double probability = 0;
+  /// An entry whose number is below this is dropped: `round(65536 * p)`. With 0, none is drawn.
+  std::int32_t threshold = 0;
+  /// The factor of the entries that stay: `1 / (1 - p)`.
+  float scale = 1;
   /// Backward must get the same one as forward.
   std::uint64_t seed = 0;
 };
@@ -81,10 +82,12 @@ struct Dropout {
 ///
 /// Projected, the edges' rows would be the largest buffer of a call, and so would their gradient.
 /// With this, neither is stored. AttentionInputs::edge is then `[num_edges, width]` in fp32, and
-/// AttentionInputs::edge_dim the width after the projection, of which a head must have 8 or more.
+/// AttentionInputs::edge_dim the width after the projection.
 struct EdgeProjection {
   /// The largest `width`: each feature takes one of the processor's registers.
-  static constexpr int kMostFeatures = 8;
+  static constexpr int kMaxFeatures = 8;
+  /// The smallest width of a head after the projection: one whole vector.
+  static constexpr int kMinHeadWidth = 8;
 
   /// `[width, edge_dim]`, or null for no projection.
   const float* weight = nullptr;
@@ -92,16 +95,12 @@ struct EdgeProjection {
   int width = 0;
   /// `[width, edge_dim]`: backward writes the weight's gradient here, and none for the edges.
   float* gradient = nullptr;
-  /// `[num_edges, H * ceil(F / 8)]`, or null. For GATv2 with an activation of two straight lines,
-  /// forward notes here which of the activation's inputs were above 0, a bit for each. Backward
-  /// then projects no edge again. Other calls leave it alone.
-  std::uint8_t* signs = nullptr;
 };
 
 /// \brief A graph's edges grouped by source, in the graph's index type.
 ///
-/// A source's gradient has one term per outgoing edge. Walking these arrays, one thread can
-/// *gather* those terms, where walking the CSC arrays many threads would have to *scatter* them.
+/// A source's gradient has one term per outgoing edge. With these arrays, one thread can
+/// *gather* those terms. With the CSC arrays, many threads would have to *scatter* them.
 struct TransposedView {
   /// Where each source's edges start: `[num_src_nodes + 1]`.
   const void* offsets = nullptr;
@@ -114,8 +113,8 @@ struct TransposedView {
 /// \brief Computes graph attention, in one pass over the edges.
 ///
 /// For each destination it scores the incoming edges, takes their softmax, and adds up their
-/// messages. A hub's edges are cut into pieces for different threads. Each piece subtracts its
-/// own largest logit, and the pieces are rescaled to a common one when they are joined.
+/// messages. A hub's edges are cut into chunks for different threads. Each chunk subtracts its
+/// own largest logit, and the chunks are rescaled to a common one when they are merged.
 ///
 /// A logit of minus infinity masks its edge. A destination whose edges are all masked gets zeros.
 ///
@@ -141,9 +140,9 @@ void attention_forward(Variant variant, const Resources& resources, const GraphV
 
 /// \brief Computes the gradients of attention_forward(), in two passes over the edges.
 ///
-/// The first pass walks the edges by destination. It takes the gradient back through the weighted
+/// The first pass visits the edges by destination. It takes the gradient back through the weighted
 /// sum and the softmax, which yields the gradients of the destinations and the edges, and leaves
-/// two numbers per edge and head. The second walks them by source and gathers the sources'
+/// two numbers per edge and head. The second visits them by source and gathers the sources'
 /// gradients from those numbers.
 ///
 /// \param[in] variant As in the forward pass.

@@ -1,1 +1,0 @@
-"""One file per score, each with a function ``gradient_terms``."""
