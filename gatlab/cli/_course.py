@@ -43,7 +43,12 @@ def _add_export(steps: Commands) -> argparse.ArgumentParser:
 
 
 def _run_export(arguments: argparse.Namespace) -> None:
-    from gatlab.course.classroom.internal import CONFIG_NAME, export_course, graded_lessons
+    from gatlab.course.classroom.internal import (
+        CONFIG_NAME,
+        export_course,
+        graded_lessons,
+        upgrade_course,
+    )
 
     _check_lessons(arguments, graded_lessons())
     config = arguments.folder / CONFIG_NAME
@@ -53,6 +58,8 @@ def _run_export(arguments: argparse.Namespace) -> None:
     print(f"Wrote {len(new)} assignment{'s' * (len(new) != 1)}, {sum(new.values())} points in all:")
     for name, total in points.items():
         print(f"  {name}: " + ("was there, and is kept" if total is None else f"{total} points"))
+    for path in upgrade_course(arguments.folder):
+        print(f"Updated one line of the lesson's own code in {path}. No graded cell changed.")
     if before not in (None, config.read_bytes()):
         print(f"Added gatlab's grading steps to the end of {CONFIG_NAME}.")
     if new:

@@ -326,8 +326,13 @@ class CscGraph:
         CscGraph.__init__(self, **state)
 
 
-def topology_of(graph: CscGraph) -> Topology:
+def topology_of(graph: CscGraph, caller: str = "gatlab") -> Topology:
     """A graph's own arrays, which must not be edited."""
+    if not isinstance(graph, CscGraph):
+        raise TypeError(
+            f"{caller}: graph must be a gatlab.CscGraph, got {type(graph).__name__}. "
+            "Build one with CscGraph.from_edge_index, from_networkx or from_scipy."
+        )
     return graph._topology
 
 

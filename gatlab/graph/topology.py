@@ -122,11 +122,17 @@ class Topology:
         """The result of ``build``, which is kept if it is safe to use it in a later call."""
         if self.derived is None:
             return build()
+        found = self.derived.cache.get(name)
+        if found is not None and found.stream is None:
+            return found.value
         stream = torch.accelerator.current_stream(self.gpu) if self.gpu >= 0 else None
-        if (found := self.derived.cache.get(name)) is not None:
+        if found is not None:
             # A capture may not wait for outside work; it starts with a synchronisation instead.
-            if stream and found.stream not in (stream, None) and not is_captured(self.offsets):
-                stream.wait_event(found.finished)
+            if stream and not is_captured(self.offsets):
+                if found.finished.query():  # from now on, no call needs to ask
+                    self.derived.cache[name] = Cached(found.value)
+                else:
+                    stream.wait_event(found.finished)
             return found.value
         with torch.inference_mode(False):  # an inference tensor could not be saved for backward
             value = build()
@@ -186,9 +192,9 @@ class Topology:
             lambda: torch.arange(self.num_edges, dtype=self.indices.dtype, device=self.device),
         )
 
-    def ids_by_source(self, by_source: BySource) -> Tensor:
-        """The edge ids in the order of ``by_source``."""
-        ids, positions = self.edge_ids, by_source.positions
+    def ids_by_source(self, positions: Tensor) -> Tensor:
+        """The edge ids at ``by_source().positions``."""
+        ids = self.edge_ids
         if ids is None:
             return positions
         return self.cached("ids by source", lambda: ids.index_select(0, positions))
@@ -196,7 +202,7 @@ class Topology:
     def reverse(self) -> ReverseCsc:
         def build() -> ReverseCsc:
             by_source = self.by_source()
-            return ReverseCsc(by_source.offsets, self.ids_by_source(by_source))
+            return ReverseCsc(by_source.offsets, self.ids_by_source(by_source.positions))
 
         return self.cached("reverse", build)
 

@@ -51,11 +51,8 @@ class _GatLayer(AttentionLayer):
         # 1. The graph, with its self-loops replaced.
         src, dst, counts = split_features(type(self).__name__, x, size)
         edges = layer_edges(self, given, counts, self.add_self_loops, dst is not None)
-        num_dst, edge_attr = (
-            edges.topology.num_dst,
-            vector_values(given) if edge_attr is None else edge_attr,
-        )
-        rows = None
+        edge_attr = vector_values(given) if edge_attr is None else edge_attr
+        num_dst, rows = edges.topology.num_dst, None
         if edge_attr is not None and self.lin_edge is not None:
             rows = edge_rows(self, edges, edge_attr)  # [edges, edge_dim]
             rows = rows.unsqueeze(1) if rows.ndim == 1 else rows

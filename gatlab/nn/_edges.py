@@ -214,7 +214,7 @@ def edge_rows(layer: Any, edges: LayerEdges, features: Any) -> Tensor:
         return features
     shape, fill = (min(topology.num_src, topology.num_dst), *features.shape[1:]), layer.fill_value
     if isinstance(fill, str):
-        loops = _reduce_incoming(edges, features, REDUCTIONS[fill], layer.deterministic)[: shape[0]]
+        loops = _reduce_incoming(edges, features, REDUCTIONS[fill], layer.deterministic)
     elif isinstance(fill, Tensor):
         loops = fill.to(features).expand(shape)
     else:
@@ -226,14 +226,15 @@ def edge_rows(layer: Any, edges: LayerEdges, features: Any) -> Tensor:
 def _reduce_incoming(
     edges: LayerEdges, rows: Tensor, reduction: str, deterministic: bool
 ) -> Tensor:
-    """A row per destination, from those of its edges that are no self-loop; and one spare row."""
+    """A row for each new self-loop, from the other edges into its node."""
     topology, given, num_rows = edges.topology, edges.given, edges.topology.num_dst + 1
+    num_loops = min(topology.num_src, topology.num_dst)
 
     def index_and_degrees() -> tuple[Tensor, Tensor]:
         src, dst = (given.to_edge_index() if isinstance(given, CscGraph) else given.long()).unbind()
-        # A node's new self-loop does not count. The spare row takes the old self-loops.
-        degrees = topology.offsets.diff(append=topology.offsets[-1:]).sub_(1).clamp_(min=1)
-        return dst.masked_fill(src == dst, num_rows - 1), degrees[:, None]
+        # A node's new self-loop does not count. A spare row takes the old self-loops.
+        degrees = topology.offsets.diff().sub_(1).clamp_(min=1)
+        return dst.masked_fill(src == dst, num_rows - 1), degrees[:num_loops, None]
 
     index, degrees = (
         index_and_degrees() if is_watched() else topology.cached("loops", index_and_degrees)
@@ -243,14 +244,16 @@ def _reduce_incoming(
     if reduction not in ("sum", "mean"):
         empty = flat.new_full((num_rows, width), int(reduction == "prod"))
         index = index[:, None].expand_as(flat)
-        result = empty.scatter_reduce(0, index, flat, reduction, include_self=False)
+        result = empty.scatter_reduce(0, index, flat, reduction, include_self=False)[:num_loops]
     else:
         # Here `scatter_reduce` would be slower, and would sum 16-bit rows in 16 bits.
         wide = flat.float() if flat.dtype in (torch.float16, torch.bfloat16) else flat
-        if flat.is_cpu and width < 16 and not deterministic:  # columns are ten times as fast
-            result = wide.new_zeros(width, num_rows).index_add(1, index, wide.T).T
+        if deterministic:
+            sums = Edges(index, index, num_rows, deterministic).sum_at_dst(wide)
+        elif flat.is_cpu and width < 16:  # columns are ten times as fast
+            sums = wide.new_zeros(width, num_rows).index_add_(1, index, wide.T).T
         else:
-            result = Edges(index, index, num_rows, deterministic).sum_at_dst(wide)
-        result = result / degrees if reduction == "mean" else result
+            sums = wide.new_zeros(num_rows, width).index_add_(0, index, wide)
+        result = sums[:num_loops] / degrees if reduction == "mean" else sums[:num_loops]
         result = result if wide is flat else result.to(flat.dtype)
-    return result if rows.ndim == 2 else result.reshape(num_rows, *rows.shape[1:])
+    return result if rows.ndim == 2 else result.reshape(num_loops, *rows.shape[1:])

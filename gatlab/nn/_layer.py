@@ -32,14 +32,13 @@ from gatlab.nn.features import (
 )
 from gatlab.ops.attention import attention
 from gatlab.ops.checks import checked_attention
-from gatlab.scores.score import AttentionInputs, AttentionOptions, Score
+from gatlab.scores.score import Score
 
 Result = Tensor | tuple[Tensor, tuple[Tensor, Tensor]]
 # The steps that the fused operation stands for, and the two methods that run them.
 _STEPS = ("edge_update", "message", "aggregate", "message_and_aggregate", "update")
 _DRIVERS = ("propagate", "edge_updater")
 _LINEAR_FORWARD = pyg.Linear.forward
-_NAMES = ("key", "query", "value", "weights")
 
 
 def _is_stock_driver(name: str, method: Any) -> bool:
@@ -125,7 +124,7 @@ class AttentionLayer(FusedLayer):
             edge_weight = _unmodified_weight(self.lin_edge, edge_attr, width)
             edge = project(self.lin_edge, edge_attr, "edge_attr") if edge_weight is None else edge
         # PyG views each result as `[rows, heads, width]`, and broadcasts shapes and dtypes.
-        key, query, value = (_as_rows(part, width) for part in nodes)
+        key, query, value = [_as_rows(part, width) for part in nodes]
         edge = _as_rows(edge, width) if edge_weight is None else edge
         shape = 1, heads, self.out_channels
         vectors = [vector if vector.shape == shape else vector.expand(shape) for vector in vectors]
@@ -133,15 +132,17 @@ class AttentionLayer(FusedLayer):
             key, query, value, edge, edge_weight, *vectors
         )
 
-        inputs = AttentionInputs(key, query, value, edge, edge_weight=edge_weight)
-        inputs = self._score.with_vectors(inputs, vectors)
-        options = AttentionOptions(
-            self._score, heads, self.concat, return_attention=with_attention,
-            deterministic=self.deterministic, backend=self.backend,
-            dropout=float(self.dropout) if self.training else 0.0, **self._settings(),
-        )  # fmt: skip
-        given = {name: name for name in _NAMES if getattr(inputs, name) is not None}
-        call = checked_attention(edges.topology, inputs, options, given, bias)
+        weights, edge_weight = self._score.layer_weights(vectors, edge_weight)
+        x = {
+            "key": key, "query": query, "value": value, "edge": edge, "weights": weights,
+            "edge_weight": edge_weight,
+        }  # fmt: skip
+        settings = {
+            "num_heads": heads, "concat_heads": self.concat, "return_attention": with_attention,
+            "deterministic": self.deterministic, "backend": self.backend,
+            "dropout": float(self.dropout) if self.training else 0.0, **self._settings(),
+        }  # fmt: skip
+        call = checked_attention(self._score, edges.topology, x, settings, {}, bias)
         for observer in self._observers():
             observer.sees_fused(self, edges, call)
         out, alpha = attention(call)

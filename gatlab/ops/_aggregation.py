@@ -10,11 +10,11 @@ from gatlab._tensors import is_transformed
 from gatlab.backends.cudnn import aggregation as kernels
 from gatlab.backends.interface import AggregationCall, AggregationInputs, choose
 from gatlab.backends.reference import backend as reference
-from gatlab.graph import CscGraph
+from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.graph.topology import Topology
 from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, vmap_by_looping
 from gatlab.ops._reference_gradients import refuse_second_derivative
-from gatlab.ops.checks import Checker, graph_argument, not_one_of
+from gatlab.ops.checks import Checker, not_one_of
 
 _REDUCTIONS = tuple(_C.Reduction.__members__)
 
@@ -76,7 +76,7 @@ def check_aggregation(
     backend: str,
 ) -> AggregationCall:
     """Takes all arguments of ``agg_simple``."""
-    check = Checker("agg_simple", graph_argument("agg_simple", graph))
+    check = Checker("agg_simple", topology_of(graph, "agg_simple"))
     if aggr not in _REDUCTIONS:
         raise not_one_of("agg_simple", "aggr", aggr, _REDUCTIONS)
 

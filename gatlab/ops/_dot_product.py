@@ -4,11 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
-from gatlab.graph import CscGraph
+from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.ops.attention import attention
-from gatlab.ops.checks import check_switches, checked_attention, graph_argument, not_one_of
+from gatlab.ops.checks import check_switches, checked_attention, not_one_of
 from gatlab.scores import DOT_PRODUCT
-from gatlab.scores.score import AttentionCall, AttentionInputs, AttentionOptions
+from gatlab.scores.score import AttentionCall
 
 _ORDERS = ("csc", "edges")
 _NAMES = {"key": "key_features", "query": "query_features", "value": "value_features"}
@@ -128,21 +128,21 @@ def check_dot_product(
     **switches: bool,
 ) -> AttentionCall:
     """Takes all arguments of ``mha_simple``."""
-    topology = graph_argument("mha_simple", graph)
+    topology = topology_of(graph, "mha_simple")
     check_switches("mha_simple", switches)
     if score_order is not None and score_order not in _ORDERS:
         raise not_one_of("mha_simple", "score_order", score_order, _ORDERS)
-    inputs = AttentionInputs(
-        key_features, query_features, value_features, edge_features,
-        score_bias=score_bias, score_weight=score_weight, dropout_mask=dropout_mask,
-    )  # fmt: skip
-    options = AttentionOptions(
-        DOT_PRODUCT, num_heads, switches["concat_heads"], norm_by_dim=switches["norm_by_dim"],
-        return_attention=switches["return_attention_weights"],
-        deterministic=switches["deterministic"],
-        fp32_feature_grads=switches["high_precision_dgrad"], backend=backend, dropout=dropout,
-    )  # fmt: skip
-    call = checked_attention(topology, inputs, options, _NAMES)
+    x = {
+        "key": key_features, "query": query_features, "value": value_features,
+        "edge": edge_features, "score_bias": score_bias, "score_weight": score_weight,
+        "dropout_mask": dropout_mask,
+    }  # fmt: skip
+    settings = {
+        "num_heads": num_heads, "dropout": dropout, "backend": backend, **switches,
+        "return_attention": switches["return_attention_weights"],
+        "fp32_feature_grads": switches["high_precision_dgrad"],
+    }  # fmt: skip
+    call = checked_attention(DOT_PRODUCT, topology, x, settings, _NAMES)
     if (score_bias is None and score_weight is None) or score_order == "csc":
         return call
     if score_order is None and topology.edge_ids is not None:

@@ -4,11 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
-from gatlab.graph import CscGraph
+from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.ops.attention import attention
-from gatlab.ops.checks import check_switches, checked_attention, graph_argument
+from gatlab.ops.checks import check_switches, checked_attention
 from gatlab.scores import GAT, GAT_V2
-from gatlab.scores.score import AttentionCall, AttentionInputs, AttentionOptions, Score
+from gatlab.scores.score import AttentionCall, Score
 
 _ONE_TENSOR = {"key": "features", "weights": "attn_weights"}
 _A_PAIR = {"key": "features[0]", "query": "features[1]", "weights": "attn_weights"}
@@ -181,7 +181,7 @@ def check_gat(
     **switches: bool,
 ) -> AttentionCall:
     """Takes all arguments of either function. They differ in their precision flags."""
-    operation, topology = score.operation, graph_argument(score.operation, graph)
+    operation, topology = score.operation, topology_of(graph, score.operation)
     check_switches(operation, switches)
     both = switches.get("high_precision_grad", False)
     dgrad = switches.get("high_precision_dgrad", both)
@@ -204,13 +204,14 @@ def check_gat(
     key, query = features if is_pair else (features, None)
     # The same tensor twice is a single tensor: its two gradients are added before any rounding.
     is_pair = is_pair and (key is not query or topology.num_src != topology.num_dst)
-    inputs = AttentionInputs(
-        key, query, None, edge_features, attn_weights, dropout_mask=dropout_mask
-    )
-    options = AttentionOptions(
-        score, num_heads, switches["concat_heads"], activation, activation_alpha,
-        return_attention=switches["return_attention_weights"],
-        deterministic=switches["deterministic"], fp32_feature_grads=dgrad, fp32_weight_grads=wgrad,
-        backend=backend, dropout=dropout,
-    )  # fmt: skip
-    return checked_attention(topology, inputs, options, _A_PAIR if is_pair else _ONE_TENSOR)
+    x = {
+        "key": key, "query": query if is_pair else None, "edge": edge_features,
+        "weights": attn_weights, "dropout_mask": dropout_mask,
+    }  # fmt: skip
+    settings = {
+        "num_heads": num_heads, "concat_heads": switches["concat_heads"], "dropout": dropout,
+        "activation": activation, "activation_alpha": activation_alpha, "backend": backend,
+        "return_attention": switches["return_attention_weights"], "fp32_feature_grads": dgrad,
+        "deterministic": switches["deterministic"], "fp32_weight_grads": wgrad,
+    }  # fmt: skip
+    return checked_attention(score, topology, x, settings, _A_PAIR if is_pair else _ONE_TENSOR)

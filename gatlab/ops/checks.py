@@ -10,22 +10,12 @@ from torch import Tensor
 
 from gatlab._tensors import is_plain, is_transformed
 from gatlab._torch_private import is_watched
-from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.graph.topology import Topology
-from gatlab.scores.score import ACTIVATIONS, AttentionCall, AttentionInputs, AttentionOptions
+from gatlab.scores.score import ACTIVATIONS, AttentionCall, AttentionInputs, AttentionOptions, Score
 
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 # The kernels take alpha as an fp32, in which anything smaller is 0.
 _SMALLEST_SLOPE = torch.finfo(torch.float32).tiny
-
-
-def graph_argument(operation: str, graph: Any) -> Topology:
-    if not isinstance(graph, CscGraph):
-        raise TypeError(
-            f"{operation}: graph must be a gatlab.CscGraph, got {type(graph).__name__}. "
-            "Build one with CscGraph.from_edge_index, from_networkx or from_scipy."
-        )
-    return topology_of(graph)
 
 
 def check_switches(operation: str, switches: dict[str, Any]) -> None:
@@ -43,66 +33,71 @@ def not_one_of(operation: str, name: str, value: Any, allowed: Collection[str]) 
 
 
 def checked_attention(
+    score: Score,
     topology: Topology,
-    x: AttentionInputs,
-    options: AttentionOptions,
+    x: dict[str, Any],
+    settings: dict[str, Any],
     names: Mapping[str, str],
     bias: Tensor | None = None,
 ) -> AttentionCall:
     """The record of a call, from an operation or from a layer. Autocast takes effect here.
 
-    ``names`` has the caller's name for each of the key, the query and the value that it gives.
+    ``x`` and ``settings`` have the caller's values for the fields of ``AttentionInputs`` and of
+    ``AttentionOptions``. ``names`` has the caller's names for the tensors that may not be None.
     """
-    check, heads = Checker(options.score.operation, topology), options.num_heads
-    activation, alpha = _checked_numbers(options)
-    key = check.features(names["key"], x.key, topology.num_src, "source node")
-    query = value = edge = weights = score_bias = score_weight = mask = None
-    if "query" in names:
-        query = check.features(names["query"], x.query, topology.num_dst, "destination node")
-    if "value" in names:
-        value = check.features(names["value"], x.value, topology.num_src, "source node")
-    if x.edge is not None:
-        edge = check.features("edge_features", x.edge, topology.num_edges, "edge")
-    if "weights" in names:
-        weights = check.weights(names["weights"], x.weights)
-    if x.score_bias is not None:
-        score_bias = check.per_head_and_edge("score_bias", x.score_bias, heads)
-    if x.score_weight is not None:
-        score_weight = check.per_head_and_edge("score_weight", x.score_weight, heads)
-    if x.dropout_mask is not None:
-        mask = check.per_head_and_edge("dropout_mask", x.dropout_mask, heads).detach()
-    edge_weight = None if x.edge_weight is None else check.tensor("edge weight", x.edge_weight)
+    check, given = Checker(score.operation, topology), x.get
+    heads, p, activation, alpha = _checked_numbers(score.operation, settings)
+    num_src, num_dst, num_edges = topology.num_src, topology.num_dst, topology.num_edges
+    key = check.features(names.get("key", "key"), x["key"], num_src, "source node")
+    query, value, edge, weights = given("query"), given("value"), given("edge"), given("weights")
+    score_bias, score_weight = given("score_bias"), given("score_weight")
+    edge_weight, mask = given("edge_weight"), given("dropout_mask")
+    if query is not None or "query" in names:
+        query = check.features(names.get("query", "query"), query, num_dst, "destination node")
+    if value is not None or "value" in names:
+        value = check.features(names.get("value", "value"), value, num_src, "source node")
+    if edge is not None:
+        edge = check.features("edge_features", edge, num_edges, "edge")
+    if weights is not None or "weights" in names:
+        weights = check.weights("attn_weights", weights)
+    if score_bias is not None:
+        score_bias = check.per_head_and_edge("score_bias", score_bias, heads)
+    if score_weight is not None:
+        score_weight = check.per_head_and_edge("score_weight", score_weight, heads)
+    if mask is not None:
+        mask = check.per_head_and_edge("dropout_mask", mask, heads).detach()
+    edge_weight = None if edge_weight is None else check.tensor("edge weight", edge_weight)
     bias = None if bias is None else check.tensor("bias", bias)
-    x = AttentionInputs(
+    inputs = AttentionInputs(
         key, query, value, edge, weights, score_bias, score_weight, edge_weight, mask
     )
-    _check_widths(x, options)
+    _check_widths(score, inputs, heads)
 
     half, autocast = key.dtype.itemsize == 2, check.autocast_dtype is not None
     fp32_weights = weights is not None and weights.dtype == torch.float32
     options = AttentionOptions(  # by position, which takes half the time
-        options.score,
-        int(heads),
-        bool(options.concat_heads),
+        score,
+        heads,
+        bool(settings["concat_heads"]),
         activation,
         alpha,
-        bool(options.norm_by_dim),
-        bool(options.return_attention),
-        bool(options.deterministic) or torch.are_deterministic_algorithms_enabled(),
+        bool(settings.get("norm_by_dim")),
+        bool(settings["return_attention"]),
+        bool(settings["deterministic"]) or torch.are_deterministic_algorithms_enabled(),
         check.needs_grad and torch.is_grad_enabled(),
-        half and (bool(options.fp32_feature_grads) or autocast),
-        half and (bool(options.fp32_weight_grads) or autocast or fp32_weights),
-        options.backend,
-        float(options.dropout),
+        half and (bool(settings["fp32_feature_grads"]) or autocast),
+        half and (bool(settings.get("fp32_weight_grads")) or autocast or fp32_weights),
+        settings["backend"],
+        p,
     )
-    transformed = check.watched and is_transformed(x)
-    return AttentionCall(topology, x, options, check.plain, transformed, None, bias)
+    transformed = check.watched and is_transformed(inputs)
+    return AttentionCall(topology, inputs, options, check.plain, transformed, None, bias)
 
 
-def _checked_numbers(options: AttentionOptions) -> tuple[str, float]:
-    """Returns the activation and its alpha. The usual type comes first: ``Real`` answers slowly."""
-    operation, heads, p = options.score.operation, options.num_heads, options.dropout
-    activation, alpha = options.activation, options.activation_alpha
+def _checked_numbers(operation: str, settings: dict[str, Any]) -> tuple[int, float, str, float]:
+    """In each test of a type the usual one comes first, since ``Real`` answers slowly."""
+    heads, p = settings["num_heads"], settings["dropout"]
+    activation, alpha = settings.get("activation", "linear"), settings.get("activation_alpha", 0.0)
     if not isinstance(heads, (int, Integral)) or isinstance(heads, bool) or heads < 1:
         raise ValueError(f"{operation}: num_heads must be an int of 1 or more, got {heads!r}")
     if not isinstance(p, (float, int, Real)) or not 0 <= float(p) <= 1:
@@ -110,15 +105,15 @@ def _checked_numbers(options: AttentionOptions) -> tuple[str, float]:
         raise ValueError(f"{operation}: dropout must be a probability, got {p!r:.60}{cure}")
     if activation not in ACTIVATIONS:
         raise not_one_of(operation, "activation", activation, ACTIVATIONS)
-    if not isinstance(alpha, (float, Real)) or not abs(alpha) < math.inf:
+    if not isinstance(alpha, (float, Real)) or not abs(float(alpha)) < math.inf:
         raise ValueError(f"{operation}: activation_alpha must be a finite number, got {alpha!r}")
-    if activation == "leaky_relu" and 0 <= alpha < _SMALLEST_SLOPE:
+    if activation == "leaky_relu" and 0 <= float(alpha) < _SMALLEST_SLOPE:
         activation = "relu"  # the same function, and cuDNN refuses a slope of 0
-    return activation, float(alpha)
+    return int(heads), float(p), activation, float(alpha)
 
 
-def _check_widths(x: AttentionInputs, options: AttentionOptions) -> None:
-    score, heads, operation = options.score, options.num_heads, options.score.operation
+def _check_widths(score: Score, x: AttentionInputs, heads: int) -> None:
+    operation = score.operation
     node_dim, edge_dim = x.key.shape[1], 0 if x.edge is None else x.edge.shape[1]
     edge_dim = edge_dim if x.edge_weight is None else x.edge_weight.shape[0]
     if (x.query is not None and x.query.shape[1] != node_dim) or (

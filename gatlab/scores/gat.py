@@ -10,6 +10,7 @@ from gatlab.scores.score import (
     AttentionInputs,
     AttentionOptions,
     CudnnFunctions,
+    LayerWeights,
     Score,
     activation,
     dot_with_weights,
@@ -36,15 +37,15 @@ class Gat(Score):
             z = z + dot_with_weights(x.edge, w_edge)
         return activation(z, options.activation, options.activation_alpha)
 
-    def with_vectors(self, x: AttentionInputs, vectors: Sequence[Tensor]) -> AttentionInputs:
+    def layer_weights(self, vectors: Sequence[Tensor], edge_weight: Tensor | None) -> LayerWeights:
         """``w_edge . (W e)`` is ``(w_edge W) . e``, so an edge needs one number per head only."""
-        if x.edge_weight is None:
-            return x._replace(weights=torch.cat([*vectors]))
+        if edge_weight is None:
+            return torch.cat([*vectors]), None
         w_src, w_dst, w_edge = vectors
-        heads, width = w_edge.shape[1:]
-        per_head = torch.bmm(w_edge.transpose(0, 1), x.edge_weight.reshape(heads, width, -1))
+        _, heads, width = w_edge.shape
+        per_head = torch.bmm(w_edge.transpose(0, 1), edge_weight.reshape(heads, width, -1))
         weights = torch.cat([w_src.flatten(), w_dst.flatten(), w_src.new_ones(heads)])
-        return x._replace(weights=weights, edge_weight=per_head.squeeze(1))  # [heads, edge_dim]
+        return weights, per_head.squeeze(1)  # [heads, edge_dim]
 
 
 GAT = Gat()

@@ -1,7 +1,5 @@
 """GATv2 (Brody et al., 2022)."""
 
-from collections.abc import Sequence
-
 from torch import Tensor
 
 from gatlab.graph.edges import Edges
@@ -31,9 +29,6 @@ class GatV2(Score):
         if x.edge is None:
             return (activation(z, *act) * w).sum(-1)
         return dot_with_weights(activation(z + x.edge, *act), w)
-
-    def with_vectors(self, x: AttentionInputs, vectors: Sequence[Tensor]) -> AttentionInputs:
-        return x._replace(weights=vectors[0])
 
 
 GAT_V2 = GatV2()

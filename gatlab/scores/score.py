@@ -11,6 +11,8 @@ from gatlab._native import _C
 from gatlab.graph.edges import Edges
 from gatlab.graph.topology import Topology
 
+LayerWeights = tuple[Tensor | None, Tensor | None]
+
 
 class AttentionInputs(NamedTuple):
     """The tensors of a call, with any strides. Their gradients come in this form too."""
@@ -102,9 +104,9 @@ class Score:
         """``[edges, heads, width]``: what is summed."""
         return edges.from_src(x.key)
 
-    def with_vectors(self, x: AttentionInputs, vectors: Sequence[Tensor]) -> AttentionInputs:
-        """The inputs with a layer's vectors, each ``[1, heads, width]``, as their ``weights``."""
-        return x
+    def layer_weights(self, vectors: Sequence[Tensor], edge_weight: Tensor | None) -> LayerWeights:
+        """A call's ``weights`` and ``edge_weight``. A layer's vectors are ``[1, heads, width]``."""
+        return vectors[0] if vectors else None, edge_weight
 
 
 def dot_with_weights(x: Tensor, w: Tensor) -> Tensor:

@@ -1,5 +1,8 @@
 """Each exercise, with the stub and the solution that its notebook has."""
 
+import re
+
+import nbformat
 import pytest
 import torch
 
@@ -7,6 +10,7 @@ from gatlab import course
 from gatlab.course._exercises import EXERCISES
 from support.answers import LESSON_OF, answer, named
 from support.cpp import marks_for, prepare_for
+from support.lessons import LESSONS
 from support.subtle_slips import SUBTLE_SLIPS
 from support.wrong_answers import WRONG_ANSWERS
 
@@ -159,6 +163,21 @@ def test_something_that_is_no_exercise_is_refused(given):
 def test_only_gatlabs_own_sources_are_quoted(path):
     with pytest.raises(ValueError, match="has no file"):
         course.show_source(path, "a")
+
+
+def test_an_unknown_marker_is_refused_with_the_known_ones():
+    with pytest.raises(ValueError, match=r"no marker 'sofmax'.*forward-loop, softmax"):
+        course.show_source("sofmax")
+
+
+def test_the_lessons_quote_by_marker_only():
+    """A learner keeps a copy of the lesson, so a path in it would outlive the file."""
+    cells = (cell for path in LESSONS.values() for cell in nbformat.read(path, 4).cells)
+    quotes = [cell.source for cell in cells if "show_source(" in cell.source]
+    assert len(quotes) == 9
+    for quote in quotes:
+        marker = re.fullmatch(r'course\.show_source\("([\w-]+)"\)', quote)[1]
+        assert len(repr(course.show_source(marker)).splitlines()) > 3
 
 
 def test_an_answer_that_edits_a_list_of_inputs_is_told_so():

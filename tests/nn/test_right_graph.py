@@ -117,8 +117,10 @@ def captured(function):
 @pytest.mark.parametrize("edge_dim", [None, 3])
 @pytest.mark.parametrize("num_edges", [300, 60_000])
 def test_a_replay_follows_new_edges(any_conv, gpu_target, edge_dim, num_edges):
-    if gpu_target.backend == "cudnn":
-        num_edges = min(num_edges, 3000)  # its backward pass is quadratic in a hub's degree
+    # The large size is for Triton, whose conversion then sorts. cuDNN's backward pass is quadratic
+    # in a hub's degree, and the reference adds a hub's terms one by one in fp32.
+    if gpu_target.backend != "triton":
+        num_edges = min(num_edges, 3000)
     ours, theirs = pair(any_conv, "cuda", gpu_target.backend, edge_dim=edge_dim)
     x, edge_index, edge_attr = inputs_on("cuda", num_edges)
     inputs = x.requires_grad_(), edge_index, edge_attr.requires_grad_() if edge_dim else None

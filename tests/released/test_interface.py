@@ -8,6 +8,8 @@ import pytest
 from support import released
 
 RELEASED = json.loads((Path(__file__).parent / "v2/interface.json").read_text())
+# Each needs its upgrade step in the changelog.
+BREAKS = {"gatlab.mha_simple": ["score_order KEYWORD_ONLY 'csc'"]}
 
 
 def broken_parameters(old, new):
@@ -26,7 +28,14 @@ def test_python_names_and_arguments():
     now = released.python_interface()
     assert [name for name in RELEASED["python"] if name not in now] == []
     for name, parameters in RELEASED["python"].items():
-        assert broken_parameters(parameters or [], now[name] or []) == [], name
+        assert broken_parameters(parameters or [], now[name] or []) == BREAKS.get(name, []), name
+
+
+def test_each_break_is_in_the_changelog():
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    for name, parameters in BREAKS.items():
+        for word in (name.removeprefix("gatlab."), *(p.split()[0] for p in parameters)):
+            assert f"`{word}`" in changelog
 
 
 @pytest.mark.parametrize(

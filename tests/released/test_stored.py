@@ -19,6 +19,7 @@ from support.lessons import execute, provide_for, text_output
 
 HERE = Path(__file__).parent
 ANSWERED = {"v1": [1, 2, 8, 10], "v2": [1, 2, 8, 10, 12, 14]}
+ADDED_TO_LESSON_12 = b", score_order='csc'"
 MODELS = [(v, name) for v in ANSWERED for name in torch.load(HERE / v / "states.pt")]
 
 
@@ -95,7 +96,11 @@ def test_graphs_and_data_sets(version, load):
 def test_recording(version, name, kind):
     text = (HERE / version / f"{name}.json").read_text()
     loaded = kind.from_json(text)
-    assert json.loads(loaded.to_json()) == json.loads(text)
+    expected = json.loads(text)
+    if name == "bench":  # this field was left out where it was 0
+        for case in expected["cases"]:
+            case["workload"]["graph"].setdefault("part_nodes", 0)
+    assert json.loads(loaded.to_json()) == expected
     assert loaded.recorded and "GAT" in str(loaded)
 
 
@@ -114,7 +119,9 @@ def test_lesson_folder_keeps_its_answers(version, folder, capsys):
     answered = ANSWERED[version]
     before = [lesson_in(folder, number).read_bytes() for number in answered]
     assert main(["lab", "--copy-only", str(folder)]) == 0
-    assert [lesson_in(folder, number).read_bytes() for number in answered] == before
+    after = [lesson_in(folder, number).read_bytes() for number in answered]
+    assert [content.replace(ADDED_TO_LESSON_12, b"") for content in after] == before
+    assert [content.count(ADDED_TO_LESSON_12) for content in after] == [n == 12 for n in answered]
     provide_for(10, None)
     capsys.readouterr()
     assert main(["check", str(folder)]) == 0
@@ -134,6 +141,8 @@ def test_the_lessons_find_the_code_that_they_quote(version, folder):
 @pytest.mark.parametrize(("version", "number"), [(v, n) for v in ANSWERED for n in ANSWERED[v]])
 def test_answered_lesson_runs(folder, number):
     provide_for(number, None)
+    if number == 12:  # the only one that needs its migration
+        assert main(["lab", "--copy-only", str(folder)]) == 0
     printed = text_output(execute(nbformat.read(lesson_in(folder, number), 4), folder).cells)
     verdicts = re.findall(r"^\w+: (passed|failed|not attempted)\.", printed, re.MULTILINE)
     assert len(verdicts) >= 3 and set(verdicts) == {"passed"}
@@ -148,3 +157,24 @@ def test_exported_lesson_earns_its_points(version, tmp_path):
     # The lesson switches a private function off, to show a wrong result.
     right, wrong = re.findall(r"with(?:out)? dense\(\) +(.*)", text_output(notebook.cells))
     assert right == "[[3.0, 4.0], [0.0, 1.0], [0.0, 0.0]]" != wrong
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exported_again", [False, True])
+def test_exported_lesson_12_earns_its_points(exported_again, tmp_path):
+    """Grading goes on after an error in a cell without points. Exporting again mends that cell."""
+    shutil.unpack_archive(HERE / "v2/course.zip", tmp_path)
+    path = lesson_in(tmp_path / "source/lesson12", 12)
+    before = path.read_bytes()
+    if exported_again:
+        assert main(["course", "export", str(tmp_path), "--lessons", "12"]) == 0
+    assert path.read_bytes().replace(ADDED_TO_LESSON_12, b"") == before
+    notebook = nbformat.read(path, 4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    graded = [cell for cell in code if cell.metadata.get("nbgrader", {}).get("grade")]
+    for cell in code:
+        if not exported_again and cell not in graded:
+            cell.metadata["tags"] = ["raises-exception"]
+    execute(notebook, tmp_path)
+    assert len(graded) >= 3
+    assert all([out.output_type for out in cell.outputs] == ["stream"] for cell in graded)

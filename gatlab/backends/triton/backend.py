@@ -73,8 +73,10 @@ class TritonBackend(NativeBackend):
         )
 
     def allocate_saved(self, call: AttentionCall) -> Saved:
-        shape = call.topology.num_dst, call.options.num_heads, lse_parts(call.inputs)
-        return call.inputs.key.new_empty(shape, dtype=torch.float32), None
+        # See `softmax.Lse`: it has two parts where an input may mask edges with a number like -1e9.
+        x, shape = call.inputs, (call.topology.num_dst, call.options.num_heads)
+        parts = 1 if x.score_bias is None and x.edge is None else 2
+        return x.key.new_empty(*shape, parts, dtype=torch.float32), None
 
     def attention_forward(self, call: AttentionCall, saved: Saved) -> tuple[Tensor, Tensor | None]:
         return _module("forward").run_forward(call, saved[0])
@@ -83,11 +85,6 @@ class TritonBackend(NativeBackend):
         self, call: AttentionCall, saved: Saved, grad_output: Tensor, grad_attention: Tensor | None
     ) -> AttentionInputs:
         return _module("backward").run_backward(call, saved[0], grad_output, grad_attention)
-
-
-def lse_parts(x: AttentionInputs) -> int:
-    """See ``softmax.Lse``: two where an input may mask edges with a number like -1e9."""
-    return 1 if x.score_bias is None and x.edge is None else 2
 
 
 def _convert(backend: str | None, edges: Tensor, *arguments: Any) -> Topology | None:

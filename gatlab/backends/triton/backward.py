@@ -22,7 +22,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from gatlab.backends._buffers import allocate_gradients, dense
+from gatlab.backends._buffers import allocate_gradients, dense, dense_inputs
 from gatlab.backends.triton.dropout import Dropout, dropout_factor
 from gatlab.backends.triton.forward import masked, own_lse, read_sources
 from gatlab.backends.triton.launch import Constants, launcher_for
@@ -57,27 +57,25 @@ from gatlab.scores.score import AttentionCall, AttentionInputs
 def run_backward(
     call: AttentionCall, saved_lse: Tensor, grad_output: Tensor, grad_attention: Tensor | None
 ) -> AttentionInputs:
-    topology, launcher = call.topology, launcher_for(call, grad_attention is not None)
-    x, saved_lse = launcher.inputs(call.inputs), dense(saved_lse)
+    topology, launcher = call.topology, launcher_for(call, saved_lse, grad_attention is not None)
+    given = launcher.row_per_edge(call.inputs) if launcher.heads_first else call.inputs
+    x, saved_lse = dense_inputs(given), dense(saved_lse)
     C, slopes, num_dst = launcher.constants, launcher.slopes, topology.num_dst
     dropout = launcher.dropout(call.dropout_seed) if call.options.dropout else None
     upstream = Upstream(
         dense(grad_output), None if grad_attention is None else dense(grad_attention.T)
     )
-    by_source = topology.by_source()
-    by_dst = topology.cached("plan by destination", lambda: make_plan(topology))
-    by_src = topology.cached("plan by source", lambda: make_plan(topology, by_source))
-    ids: tuple[Tensor | None, Tensor | None] = None, None
-    if x.edge is not None or x.dropout_mask is not None or grad_attention is not None:
-        ids = topology.ids_by_destination(), topology.ids_by_source(by_source)
-    incoming = Adjacency(by_dst.tasks, topology.indices, ids[0], None)
-    outgoing = Adjacency(by_src.tasks, by_source.destinations, ids[1], by_source.positions)
-
-    dim, (feature_dtype, weight_dtype) = (
-        C.heads * C.width,
-        call.options.gradient_dtypes(x.key.dtype),
+    by_dst, incoming = topology.cached("plan by destination", lambda: make_plan(topology))
+    by_src, outgoing = topology.cached(
+        "plan by source", lambda: make_plan(topology, topology.by_source())
     )
-    given = x if call.inputs.query is not None else x._replace(query=None)
+    if x.edge is not None or x.dropout_mask is not None or grad_attention is not None:
+        incoming = incoming._replace(edge_ids=topology.ids_by_destination())
+        assert outgoing.csc_positions is not None
+        outgoing = outgoing._replace(edge_ids=topology.ids_by_source(outgoing.csc_positions))
+
+    dim = C.heads * C.width
+    feature_dtype, weight_dtype = call.options.gradient_dtypes(x.key.dtype)
     grad = allocate_gradients(given, feature_dtype, weight_dtype=None)
     grad_query, added_to_keys = grad.query, None
     if grad_query is None:  # the second kernel adds it to the keys' gradient, before any rounding
@@ -87,8 +85,8 @@ def run_backward(
     weight_sums = _partial_weight_sums(C, x.weights, by_dst, by_src)
 
     to, terms = DestinationResults(grad_query, summaries, weight_sums), C.heads * C.term_width
-    sums = DestinationSums(
-        *launcher.chunk_buffers(by_dst.num_chunks, C.heads, C.heads, terms, terms)
+    sums = launcher.chunk_buffers(
+        DestinationSums, by_dst.num_chunks, C.heads, C.heads, terms, terms
     )
     launcher.start(
         backward_by_destination, by_dst.num_tasks,
@@ -100,7 +98,7 @@ def run_backward(
         )
 
     widths = (dim,) if x.value is None else (dim, dim)
-    chunks = SourceSums(*launcher.chunk_buffers(by_src.num_chunks, *widths))
+    chunks = launcher.chunk_buffers(SourceSums, by_src.num_chunks, *widths)
     launcher.start(
         backward_by_source, by_src.num_tasks,
         outgoing, x, slopes, dropout, by_src.num_chunks, upstream, summaries, added_to_keys,
@@ -111,12 +109,9 @@ def run_backward(
             merge_sources, by_src.num_chunks, by_src.hubs, added_to_keys, num_dst, grad, chunks, C
         )
 
-    grad_weights = None
-    if weight_sums is not None:
-        grad_weights = weight_sums.sum(0)
-        grad_weights = (
-            grad_weights if weight_dtype == torch.float32 else grad_weights.to(weight_dtype)
-        )
+    grad_weights = None if weight_sums is None else weight_sums.sum(0)
+    if grad_weights is not None and weight_dtype != torch.float32:
+        grad_weights = grad_weights.to(weight_dtype)
     return AttentionInputs(
         grad.key, grad.query, grad.value, grad.edge, grad_weights,
         None if grad.score_bias is None else grad.score_bias.T.contiguous(),

@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from gatlab.backends._buffers import dense_or_none
+from gatlab.backends._buffers import dense, dense_inputs
 from gatlab.backends.triton.dropout import Dropout, dropout_factor
 from gatlab.backends.triton.launch import launcher_for
 from gatlab.backends.triton.plan import make_plan
@@ -41,12 +41,12 @@ from gatlab.scores.score import AttentionCall, AttentionInputs
 
 def run_forward(call: AttentionCall, saved_lse: Tensor) -> tuple[Tensor, Tensor | None]:
     """Fills ``saved_lse``. Returns the output and, if it is asked for, the attention."""
-    topology, options, launcher = call.topology, call.options, launcher_for(call)
-    x, bias, C = launcher.inputs(call.inputs), dense_or_none(call.bias), launcher.constants
-    plan = topology.cached("plan by destination", lambda: make_plan(topology))
-    needs_ids = x.edge is not None or x.dropout_mask is not None
-    ids = topology.ids_by_destination() if needs_ids else None
-    graph = Adjacency(plan.tasks, topology.indices, ids, None)
+    topology, options, launcher = call.topology, call.options, launcher_for(call, saved_lse)
+    x = dense_inputs(launcher.row_per_edge(call.inputs) if launcher.heads_first else call.inputs)
+    bias, C = None if call.bias is None else dense(call.bias), launcher.constants
+    plan, graph = topology.cached("plan by destination", lambda: make_plan(topology))
+    if x.edge is not None or x.dropout_mask is not None:
+        graph = graph._replace(edge_ids=topology.ids_by_destination())
     dropout = launcher.dropout(call.dropout_seed) if options.dropout else None
 
     dim, dtype = C.heads * C.width, x.key.dtype if bias is None else bias.dtype
@@ -54,7 +54,7 @@ def run_forward(call: AttentionCall, saved_lse: Tensor) -> tuple[Tensor, Tensor 
     output = x.key.new_empty(
         topology.num_dst, dim, dtype=dtype if C.concat_heads else torch.float32
     )
-    chunks = PartialSum(*launcher.chunk_buffers(plan.num_chunks, dim, C.heads, C.heads))
+    chunks = launcher.chunk_buffers(PartialSum, plan.num_chunks, dim, C.heads, C.heads)
     launcher.start(
         forward, plan.num_tasks,
         graph, x, launcher.slopes, dropout, plan.num_chunks, output, bias, saved_lse, chunks, C,

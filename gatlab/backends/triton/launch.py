@@ -3,21 +3,22 @@
 import functools
 import hashlib
 import importlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 import triton
 from torch import Tensor
 
-from gatlab.backends._buffers import dense_inputs
-from gatlab.backends.triton.backend import lse_parts
 from gatlab.backends.triton.dropout import Dropout
 from gatlab.backends.triton.scores import Slopes
 from gatlab.scores.score import AttentionCall, AttentionInputs, AttentionOptions, dropout_rule
+
+T = TypeVar("T")
 
 # Task lists are padded to a multiple of this, so that no tile mixes chunks with whole nodes.
 TASK_MULTIPLE = 128
@@ -68,7 +69,9 @@ class Constants:
     registers: int | None
 
 
-def constants(options: AttentionOptions, x: AttentionInputs, bias: Tensor | None) -> Constants:
+def constants(
+    options: AttentionOptions, x: AttentionInputs, bias: Tensor | None, lse_parts: int
+) -> Constants:
     score = importlib.import_module(f"{__package__}.scores.{options.score.name}")
     heads, node_dim = options.num_heads, x.key.shape[1]
     edge_dim = 0 if x.edge is None else x.edge.shape[1]
@@ -104,8 +107,8 @@ def constants(options: AttentionOptions, x: AttentionInputs, bias: Tensor | None
         edge_width=edge_width,
         term_width=term_width,
         num_weights=sum(options.score.weight_parts(node_dim, edge_dim).values()),
-        lse_parts=lse_parts(x),
-        summary_size=lse_parts(x) + 1 + score.TERM_IS_A_NUMBER,
+        lse_parts=lse_parts,
+        summary_size=lse_parts + 1 + score.TERM_IS_A_NUMBER,
         tile_tasks=tile_tasks,
         tile_heads=tile_heads,
         tile_width=tile_width,
@@ -184,8 +187,8 @@ def start_compiled(
 class Launcher(Kernels):
     """The attention kernels for one kind of call. Their items are tasks."""
 
-    def __init__(self, call: AttentionCall) -> None:
-        C = self.constants = constants(call.options, call.inputs, call.bias)
+    def __init__(self, call: AttentionCall, lse_parts: int) -> None:
+        C = self.constants = constants(call.options, call.inputs, call.bias, lse_parts)
         gpu, head_tiles = call.topology.gpu, -(-C.heads // C.tile_heads)
         super().__init__(gpu, C.tile_tasks, head_tiles, num_warps=C.warps, maxnreg=C.registers)
         alpha, activation = call.options.activation_alpha, call.options.activation
@@ -194,24 +197,24 @@ class Launcher(Kernels):
         )
         threshold, scale = dropout_rule(call.options.dropout)
         self.dropout = functools.partial(Dropout, threshold=float(threshold), scale=scale)
-        self._transposed = [name for name in HEADS_FIRST if getattr(call.inputs, name) is not None]
-        # A graph without hubs runs the same kernels, which then never touch the chunks' buffers.
-        self.unused = call.inputs.key.new_empty(0, dtype=torch.float32)
+        self.heads_first = [name for name in HEADS_FIRST if getattr(call.inputs, name) is not None]
+        self._floats = call.inputs.key.new_empty(0, dtype=torch.float32)
+        self._no_chunks: dict[Any, Any] = {}
 
-    def inputs(self, x: AttentionInputs) -> AttentionInputs:
-        """With a row per edge. Stored heads first, each edge would cost one fetch per head."""
-        if self._transposed:
-            x = x._replace(**{name: getattr(x, name).T for name in self._transposed})
-        return dense_inputs(x)
+    def row_per_edge(self, x: AttentionInputs) -> AttentionInputs:
+        """Stored heads first, each edge would cost one fetch per head."""
+        return x._replace(**{name: getattr(x, name).T for name in self.heads_first})
 
-    def chunk_buffers(self, num_chunks: int, *widths: int) -> list[Tensor]:
+    def chunk_buffers(self, record: Callable[..., T], num_chunks: int, *widths: int) -> T:
         """A matrix for each of the partial sums that the chunks of hubs leave."""
-        if num_chunks == 0:
-            return [self.unused] * len(widths)
-        return [self.unused.new_empty(num_chunks, width) for width in widths]
+        if num_chunks:
+            return record(*[self._floats.new_empty(num_chunks, width) for width in widths])
+        if record not in self._no_chunks:  # the same kernels run, and never touch these
+            self._no_chunks[record] = record(*[self._floats] * len(widths))
+        return self._no_chunks[record]
 
 
-def launcher_for(call: AttentionCall, grad_attention: bool = False) -> Launcher:
+def launcher_for(call: AttentionCall, saved_lse: Tensor, grad_attention: bool = False) -> Launcher:
     x, bias = call.inputs, call.bias
     # This must fix the constants, the type of every kernel argument, and which of them are None.
     kind = (
@@ -224,5 +227,5 @@ def launcher_for(call: AttentionCall, grad_attention: bool = False) -> Launcher:
     if launcher is None:
         if len(_LAUNCHERS) >= _MAX_LAUNCHERS:  # as when alpha changes in every step
             _LAUNCHERS.clear()
-        launcher = _LAUNCHERS[kind] = Launcher(call)
+        launcher = _LAUNCHERS[kind] = Launcher(call, saved_lse.shape[2])
     return launcher

@@ -18,6 +18,7 @@ import triton.language as tl
 from torch import Tensor
 
 from gatlab.backends.triton.launch import TASK_MULTIPLE, Kernels
+from gatlab.backends.triton.tiles import Adjacency
 from gatlab.graph.topology import BySource, Derived, Topology
 
 _MIN_CHUNK_SIZE = 256
@@ -35,13 +36,16 @@ class Plan(NamedTuple):
     hubs: Tensor  # the merging kernel's tasks, one for each mark: (node, first chunk, chunks)
 
 
-def make_plan(topology: Topology, by_source: BySource | None = None) -> Plan:
+def make_plan(topology: Topology, by_source: BySource | None = None) -> tuple[Plan, Adjacency]:
     """For the edges grouped by destination, or by source."""
     offsets, derived = (by_source or topology).offsets, topology.derived or Derived()
     max_degree = derived.max_out_degree if by_source else derived.max_in_degree
     if offsets.is_cpu:  # under the interpreter, where looking is free
         max_degree = int(offsets.diff().max())
-    return plan_of_offsets(offsets, topology.num_edges, max_degree)
+    plan = plan_of_offsets(offsets, topology.num_edges, max_degree)
+    if by_source is None:
+        return plan, Adjacency(plan.tasks, topology.indices, None, None)
+    return plan, Adjacency(plan.tasks, by_source.destinations, None, by_source.positions)
 
 
 def plan_of_offsets(offsets: Tensor, num_edges: int, max_degree: int | None) -> Plan:
@@ -52,9 +56,7 @@ def plan_of_offsets(offsets: Tensor, num_edges: int, max_degree: int | None) -> 
     num_tasks = num_chunks + _round_up(num_nodes)
 
     is_sorted = int(max(num_nodes, num_edges) >= _SORTED_FROM)
-    if (
-        is_sorted
-    ):  # tasks that share a tile then end together, and the short ones fill the last gaps
+    if is_sorted:  # tasks that share a tile then end together, and short ones fill the last gaps
         order = offsets.diff().argsort(descending=True, stable=True)
     else:
         order = offsets.new_empty(1, dtype=torch.int64)  # never read

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from gatlab._migrations import upgrade_lesson
 from gatlab.course import _notebook as nb
 from gatlab.course._folder import write_whole
 from gatlab.course._shipped import lessons
@@ -68,6 +69,16 @@ def export_course(
         total = sum(marks_of(cell).get("points", 0) for cell in notebook["cells"])
         points[name] = total if _add(folder, name, {lesson.name: nb.dump(notebook)}) else None
     return points
+
+
+def upgrade_course(folder: Path) -> list[Path]:
+    """Migrates the lessons that an earlier release exported. Returns those that changed."""
+    changed = []
+    for path in sorted(folder.glob("source/lesson*/*.ipynb")):
+        if (upgraded := upgrade_lesson(content := path.read_bytes())) != content:
+            write_whole(path, upgraded)
+            changed.append(path)
+    return changed
 
 
 def add_own_assignment(folder: Path, name: str) -> None:

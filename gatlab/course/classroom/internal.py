@@ -6,6 +6,7 @@ from gatlab.course.classroom.export import (
     export_course,
     graded_lessons,
     is_assignment_name,
+    upgrade_course,
 )
 from gatlab.course.classroom.problems import PROBLEMS
 from gatlab.course.classroom.quiz import quiz_pages, seed_line
@@ -27,4 +28,5 @@ __all__ = [
     "read_roster",
     "save_report",
     "seed_line",
+    "upgrade_course",
 ]

@@ -33,8 +33,8 @@ def compile_kernel(self, kernel, count, *arguments):
     print(kernel.__name__, re.search(r"\.target (\w+)", compiled.asm["ptx"])[1])
 
 
-def constants_as_on_a_gpu(options, inputs, bias, constants=launch.constants):
-    return constants(options, inputs._replace(key=inputs.key.to("meta")), bias)
+def constants_as_on_a_gpu(options, inputs, *others, constants=launch.constants):
+    return constants(options, inputs._replace(key=inputs.key.to("meta")), *others)
 
 
 with (
