@@ -1,5 +1,7 @@
 """GATv2 (Brody et al., 2022)."""
 
+from collections.abc import Sequence
+
 from torch import Tensor
 
 from gatlab.graph.edges import Edges
@@ -7,6 +9,7 @@ from gatlab.scores.score import (
     AttentionInputs,
     AttentionOptions,
     CudnnFunctions,
+    LayerWeights,
     Score,
     activation,
     dot_with_weights,
@@ -29,6 +32,9 @@ class GatV2(Score):
         if x.edge is None:
             return (activation(z, *act) * w).sum(-1)
         return dot_with_weights(activation(z + x.edge, *act), w)
+
+    def layer_weights(self, vectors: Sequence[Tensor], edge_weight: Tensor | None) -> LayerWeights:
+        return vectors[0], edge_weight
 
 
 GAT_V2 = GatV2()

@@ -106,7 +106,7 @@ class Score:
 
     def layer_weights(self, vectors: Sequence[Tensor], edge_weight: Tensor | None) -> LayerWeights:
         """A call's ``weights`` and ``edge_weight``. A layer's vectors are ``[1, heads, width]``."""
-        return vectors[0] if vectors else None, edge_weight
+        return None, edge_weight
 
 
 def dot_with_weights(x: Tensor, w: Tensor) -> Tensor:
