@@ -101,6 +101,7 @@ def test_the_front_page_has_the_readmes_way_in():
     [
         "README.md",
         *(f"docs/{name}.md" for name in ("scores", "layers", "inside", "mixed-precision")),
+        "docs/architecture.md",
     ],
 )
 def test_a_pages_examples_run(page):
