@@ -64,7 +64,8 @@ def documented_members(owner):
     attributes = (inspect.getdoc(owner) or "").partition("Attributes:\n")[2].partition("\n\n")[0]
     listed = re.findall(r"^    (\w+):", attributes, re.MULTILINE)
     names = [*own, *listed, *getattr(owner, "_fields", ())]
-    return [name for name in names if not name.startswith("_")]
+    of_pyg = ("propagate", "edge_updater")  # it generates these when a first layer is built
+    return [name for name in names if not name.startswith("_") and name not in of_pyg]
 
 
 def python_interface():

@@ -35,7 +35,7 @@ def test_every_gradient_with_hubs(kind, instruction_set, heads, width, edge_dim,
     layer, x, edge_index, edge_attr = problem(kind, nodes=300, edges=4000, **settings)
     edge_index[0, :1500], edge_index[1, 1400:2900] = 3, 4
     assert_as_in_fp64(layer, x, edge_index, edge_attr)
-    assert answers == ([] if kind is nn.GATConv else [True])
+    assert answers == [kind is not nn.GATConv]
 
 
 @pytest.mark.parametrize("edge_dim", range(1, 10))
