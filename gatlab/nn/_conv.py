@@ -11,7 +11,7 @@ from gatlab._migrations import rename_older_pyg_keys
 from gatlab._tensors import is_recorded
 from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.nn._edges import edge_rows, layer_edges, vector_values, with_its_edges
-from gatlab.nn._layer import AttentionLayer, Result
+from gatlab.nn._layer import AttentionLayer, Result, may_not_run_as_written
 from gatlab.nn._settings import check_settings, plain_sizes
 from gatlab.nn.features import (
     Features,
@@ -22,7 +22,10 @@ from gatlab.nn.features import (
 )
 from gatlab.scores import GAT, GAT_V2
 
-_ROW_BY_ROW = (pyg.Linear, nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.Identity)
+_ROW_BY_ROW = (
+    pyg.Linear, nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.Identity,
+    nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Sigmoid, nn.Tanh,
+)  # fmt: skip
 
 
 class _GatLayer(AttentionLayer):
@@ -64,11 +67,12 @@ class _GatLayer(AttentionLayer):
         if self.res is not None and dst is not None:
             residual = project_destinations(self.res, dst, num_dst)
         key, query = self._project(src, dst, num_dst)  # [nodes, heads * width]
+        edge = self._project_edge_rows(rows)
 
         # 3. The attention.
         vectors = self._vectors(dst is not None, rows is not None)
         out, alpha = self._attend(
-            edges, (key, query, None), rows, vectors, self.bias, with_attention
+            edges, (key, query, None), edge, vectors, self.bias, with_attention
         )
         out = out if residual is None else out + residual
         return out if alpha is None else (out, with_its_edges(given, edges, alpha))
@@ -77,14 +81,17 @@ class _GatLayer(AttentionLayer):
         for name, vector in self._parameters.items():
             if vector is not None and vector.ndim > 2 and vector.shape[-3] != 1 and "att" in name:
                 return f"its {name} differs from row to row"
-        if edge_attr is None or not self.add_self_loops or _is_row_by_row(self.lin_edge):
+        if not isinstance(edge_attr, Tensor) or not self.add_self_loops:
             return None
+        if edge_attr.dtype == torch.bool:
+            return "its edge_attr is boolean, and PyG has its own way to take the mean of that"
         if isinstance(given, CscGraph):
             padded = topology_of(given.with_self_loops()).padded
         else:
             padded = isinstance(given, Tensor) and is_recorded(given)
         # In a recorded program, the old self-loops stay among the rows as padding.
-        return "its lin_edge may mix rows, as a batch norm does" if padded else None
+        mixes_padding = padded and not _is_row_by_row(self.lin_edge)
+        return "its lin_edge may mix rows, as a batch norm or a hook may" if mixes_padding else None
 
     def _warn_of_two_kinds(self, x: Features) -> None:
         if self.add_self_loops and not self._warned_of_loops and are_two_kinds(x, self.in_channels):
@@ -99,11 +106,13 @@ class _GatLayer(AttentionLayer):
 
 def _is_row_by_row(module: Any) -> bool:
     """Whether each row of its result is known to depend on one row of its input only."""
-    if module is None or isinstance(module, _ROW_BY_ROW):
+    if module is None:
         return True
-    if isinstance(module, nn.Sequential):
+    if may_not_run_as_written(module) or getattr(module, "scale_grad_by_freq", False):
+        return False
+    if type(module) is nn.Sequential:
         return all(_is_row_by_row(part) for part in module)
-    return type(module).__module__ == nn.ReLU.__module__  # an activation
+    return any(type(module).forward is kind.forward for kind in _ROW_BY_ROW)
 
 
 class GATConv(_GatLayer, pyg.GATConv):

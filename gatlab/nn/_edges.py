@@ -202,13 +202,14 @@ def edge_rows(layer: Any, edges: LayerEdges, features: Any) -> Tensor:
     topology, given = edges.topology, edges.given
     num_given = given.num_edges if isinstance(given, CscGraph) else given.shape[1]
     is_tensor = isinstance(features, Tensor)
-    if not is_tensor or features.ndim == 0 or features.shape[0] not in (num_given, 1):
+    lengths = (num_given,) if edges.loops else (num_given, 1)  # PyG then broadcasts a single row
+    if not is_tensor or features.ndim == 0 or features.shape[0] not in lengths:
         got = list(features.shape) if is_tensor else type(features).__name__
         raise ValueError(
             f"{type(layer).__name__}: edge_attr must have shape [{num_given}] or [{num_given}, "
             f"edge_dim], one row per edge, got {got}"
         )
-    if features.shape[0] != num_given:  # PyG broadcasts a single row
+    if features.shape[0] != num_given:
         features = features.expand(num_given, *features.shape[1:])
     if not edges.loops:
         return features

@@ -3,7 +3,6 @@
 PyG has no public way to list a layer's hooks, so ``hooks_of`` reads private attributes.
 """
 
-import contextlib
 import functools
 import types
 import warnings
@@ -24,17 +23,19 @@ from gatlab.nn._edges import REDUCTIONS, LayerEdges, check_counts
 from gatlab.nn._observer import Observer
 from gatlab.nn.features import (
     Features,
-    SparseProducts,
     initialize_if_lazy,
     project,
     project_destinations,
     split_features,
+    with_sparse_products,
 )
 from gatlab.ops.attention import attention
 from gatlab.ops.checks import checked_attention
 from gatlab.scores.score import Score
 
 Result = Tensor | tuple[Tensor, tuple[Tensor, Tensor]]
+# A row per edge; and the weight of `lin_edge`, if the operation has yet to multiply by it.
+ProjectedEdges = tuple[Tensor | None, Tensor | None]
 # The steps that the fused operation stands for, and the two methods that run them.
 _STEPS = ("edge_update", "message", "aggregate", "message_and_aggregate", "update")
 _DRIVERS = ("propagate", "edge_updater")
@@ -105,31 +106,34 @@ class AttentionLayer(FusedLayer):
         """The fields of ``AttentionOptions`` that only this kind of layer has."""
         raise NotImplementedError
 
+    def _project_edge_rows(self, rows: Tensor | None) -> ProjectedEdges:
+        if rows is None:
+            return None, None
+        width = self.heads * self.out_channels
+        if (weight := _unmodified_weight(self.lin_edge, rows, width)) is not None:
+            return rows, weight
+        return _as_rows(project(self.lin_edge, rows, "edge_attr"), width), None
+
     def _attend(
         self,
         edges: LayerEdges,
         nodes: Sequence[Tensor | None],
-        edge_attr: Tensor | None,
+        projected_edges: ProjectedEdges,
         vectors: Sequence[Tensor],
         bias: Tensor | None,
         with_attention: bool,
     ) -> tuple[Tensor, Tensor | None]:
         """Calls the operation. Returns the output and, if asked, the attention ``[edges, heads]``.
 
-        ``nodes`` are the projected keys, queries and values. ``edge_attr`` is not yet projected.
+        ``nodes`` are the projected keys, queries and values.
         """
         heads, width = self.heads, self.heads * self.out_channels
-        edge, edge_weight = edge_attr, None
-        if edge_attr is not None:
-            edge_weight = _unmodified_weight(self.lin_edge, edge_attr, width)
-            edge = project(self.lin_edge, edge_attr, "edge_attr") if edge_weight is None else edge
         # PyG views each result as `[rows, heads, width]`, and broadcasts shapes and dtypes.
         key, query, value = [_as_rows(part, width) for part in nodes]
-        edge = _as_rows(edge, width) if edge_weight is None else edge
         shape = 1, heads, self.out_channels
         vectors = [vector if vector.shape == shape else vector.expand(shape) for vector in vectors]
         key, query, value, edge, edge_weight, *vectors = _in_one_dtype(
-            key, query, value, edge, edge_weight, *vectors
+            key, query, value, *projected_edges, *vectors
         )
 
         weights, edge_weight = self._score.layer_weights(vectors, edge_weight)
@@ -155,9 +159,10 @@ class AttentionLayer(FusedLayer):
             arguments["size"] = size
         parts = x if isinstance(x, tuple | list) else [x]
         is_sparse = any(isinstance(part, Tensor) and part.layout != torch.strided for part in parts)
-        with SparseProducts() if is_sparse else contextlib.nullcontext():
-            # Not the parent by name: a user's class may have put a mixin between us.
-            return super().forward(x, graph, **arguments)
+        forward = super().forward  # not by the parent's name: a user's mixin may come between
+        if is_sparse:
+            return with_sparse_products(forward, x, graph, **arguments)
+        return forward(x, graph, **arguments)
 
     def __prepare_scriptable__(self) -> nn.Module:
         """TorchScript compiles a twin of the parent's class, which shares the parameters."""
@@ -181,7 +186,7 @@ def _unmodified_weight(projection: Any, rows: Tensor, width: int) -> Tensor | No
     """
     initialize_if_lazy(projection, rows)
     is_linear = type(projection) is pyg.Linear and pyg.Linear.forward is _LINEAR_FORWARD
-    if not is_linear or "forward" in vars(projection) or has_hooks(projection):
+    if not is_linear or may_not_run_as_written(projection):
         return None
     weight = projection.weight
     is_ordinary = (
@@ -192,6 +197,11 @@ def _unmodified_weight(projection: Any, rows: Tensor, width: int) -> Tensor | No
     )
     fits = weight.dtype == rows.dtype and weight.shape == (width, *rows.shape[1:])
     return weight if is_ordinary and fits else None
+
+
+def may_not_run_as_written(module: nn.Module) -> bool:
+    """Whether a call of the module may do more, or something else, than its class's ``forward``."""
+    return "forward" in vars(module) or has_hooks(module)
 
 
 def _as_rows(tensor: Tensor | None, width: int) -> Any:

@@ -12,7 +12,6 @@ from gatlab.nn._layer import AttentionLayer, Result
 from gatlab.nn._settings import check_settings, plain_sizes
 from gatlab.nn.features import (
     Features,
-    initialize_if_lazy,
     project,
     project_destinations,
     split_features,
@@ -110,12 +109,12 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
             rows = edge_rows(self, edges, features)
             is_one_number = rows.ndim == 1 and rows.is_floating_point()  # and no edge type
             rows = rows.unsqueeze(1) if is_one_number else rows
-            initialize_if_lazy(self.lin_edge, rows)
+        edge = self._project_edge_rows(rows)
         own = project_destinations(self.lin_skip, dst, num_dst) if self.root_weight else None
 
         # 3. The attention. Without a gate, the node's own projection is simply added.
         gated, asked = own is not None and self.lin_beta is not None, return_attention_weights
-        out, alpha = self._attend(edges, nodes, rows, (), None if gated else own, asked is not None)
+        out, alpha = self._attend(edges, nodes, edge, (), None if gated else own, asked is not None)
         if own is not None and gated:
             gate = self.lin_beta(torch.cat([out, own, out - own], dim=1)).sigmoid()
             out = gate * own + (1 - gate) * out

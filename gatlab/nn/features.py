@@ -71,11 +71,13 @@ def project(projection: Any, x: Tensor, argument: str = "x") -> Tensor:
     """Calls a layer's projection. If that fails for a common reason, the error names the reason."""
     initialize_if_lazy(projection, x)
     try:
-        if x.layout == torch.strided:
-            return projection(x)
-        with SparseProducts():
-            return projection(x)
+        return projection(x) if x.layout == torch.strided else with_sparse_products(projection, x)
     except RuntimeError as error:
+        if isinstance(projection, torch.nn.Embedding) and x.is_floating_point():
+            raise ValueError(
+                f"An Embedding needs integers, but got {x.dtype} for {argument}. If those are the "
+                "self-loops' means, give the layer an edge type as its fill_value."
+            ) from error
         if not isinstance(projection, pyg.Linear):
             raise
         if not x.is_floating_point():
@@ -113,7 +115,13 @@ def project_destinations(projection: Any, x: Tensor, num_dst: int) -> Tensor:
     return project(projection, x)[:num_dst]
 
 
-class SparseProducts(TorchFunctionMode):
+@torch.compiler.disable  # it cannot trace sparse tensors, nor the arrays that are views of one
+def with_sparse_products(function: Any, *arguments: Any, **named: Any) -> Any:
+    with _SparseProducts():
+        return function(*arguments, **named)
+
+
+class _SparseProducts(TorchFunctionMode):
     """Inside it, ``F.linear`` of a sparse matrix takes a faster product than PyTorch's own.
 
     The projection is still called as a module, so its hooks and whatever wraps it still work.
@@ -179,13 +187,19 @@ def feature_dropout(x: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
         raise ValueError(f"feature_dropout: p must be a probability, got {p}")
     if not training or p == 0:
         return x
-    x = _dense_in_transform(x)
     if x.layout != torch.strided:
-        rows = as_rows(x)
-        parts = rows.crow_indices(), rows.col_indices(), feature_dropout(rows.values(), p)
-        with no_beta_warning():
-            return torch.sparse_csr_tensor(*parts, rows.shape, check_invariants=False)
+        return _sparse_dropout(x, p)
     return (x * dropout_factors(x.shape, p, x)).to(x.dtype) if x.is_cpu else F.dropout(x, p)
+
+
+@torch.compiler.disable
+def _sparse_dropout(x: Tensor, p: float) -> Tensor:
+    if (x := _dense_in_transform(x)).layout == torch.strided:
+        return feature_dropout(x, p)
+    rows = as_rows(x)
+    parts = rows.crow_indices(), rows.col_indices(), feature_dropout(rows.values(), p)
+    with no_beta_warning():
+        return torch.sparse_csr_tensor(*parts, rows.shape, check_invariants=False)
 
 
 def _dense_in_transform(x: Tensor) -> Tensor:

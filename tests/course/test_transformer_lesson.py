@@ -16,7 +16,12 @@ def test_the_logits_and_the_bias_are_those_of_mha_simple():
         graph = gatlab.CscGraph.from_edge_index(edge_index, nodes)
         (q, k), table, ids = draw.numbers(2, nodes, 6), draw.numbers(2, 5), graph.map_csc_to_coo
         bias = answer("relative_bias")(table, edge_index, ids)
-        options = {"num_heads": 2, "score_bias": bias, "return_attention_weights": True}
+        options = {
+            "num_heads": 2,
+            "score_bias": bias,
+            "score_order": "csc",
+            "return_attention_weights": True,
+        }
         _, attention = gatlab.mha_simple(graph, k, q, k, **options)
 
         by_id = answer("relative_bias")(table, edge_index, torch.arange(len(ids)))

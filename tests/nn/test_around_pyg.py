@@ -256,6 +256,35 @@ def test_sparse_features_pass_through_the_projections_hooks(any_conv):
     assert_close(output, layer(x, edges))
 
 
+def test_the_projections_draw_their_random_numbers_in_pygs_order(any_conv):
+    def with_dropout(layer):
+        for name in projections(layer):
+            setattr(layer, name, torch.nn.Sequential(torch.nn.Dropout(0.5), getattr(layer, name)))
+
+    inputs, outputs = some_inputs(), []
+    for layer in pair(any_conv, with_dropout, edge_dim=3):
+        torch.manual_seed(1)
+        outputs.append(layer.train()(*inputs))
+    assert_close(*outputs)
+
+
+def test_boolean_edge_features(conv):
+    def as_floats(layer):
+        layer.lin_edge.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
+
+    x, edge_index, edge_attr = some_inputs()
+    assert_as_in_pyg(pair(conv, as_floats, edge_dim=3), x, edge_index, edge_attr > 0, fused=False)
+
+
+def test_what_pyg_refuses_for_self_loops_gets_a_cure(conv):
+    layer, (x, edge_index, edge_attr) = conv(4, 8, edge_dim=3), some_inputs()
+    with pytest.raises(ValueError, match="one row per edge"):
+        layer(x, edge_index, edge_attr[:1])
+    layer.lin_edge = torch.nn.Embedding(3, 8)
+    with pytest.raises(ValueError, match="an edge type as its fill_value"):
+        layer(x, edge_index, torch.randint(3, (30,)))
+
+
 def functions_entered(call):
     """gatlab's own, as pairs of a file and a name. The first call fills the caches."""
     call()

@@ -213,7 +213,7 @@ def test_a_capture_cannot_return_a_changing_number_of_weights():
 
 def compiled(model, backend="aot_eager", **options):
     torch.compiler.reset()
-    return torch.compile(model, fullgraph=True, backend=backend, **options)
+    return torch.compile(model, backend=backend, **{"fullgraph": True} | options)
 
 
 def test_a_users_own_layer_compiles_whole_and_seldom(device):
@@ -296,13 +296,48 @@ def test_a_compiled_layer_with_edge_features_gets_no_edges(any_conv, device):
         assert_same(step(ours, *inputs), step(theirs, *inputs))
 
 
-def test_a_compiled_batch_norm_of_the_edges_sees_the_rows_that_pyg_gives_it(conv):
+def standardised(rows):
+    return (rows - rows.mean(0)) / rows.std(0)
+
+
+MIXING = {
+    "a batch norm": lambda lin: torch.nn.Sequential(torch.nn.BatchNorm1d(3), lin),
+    "a softmax over edges": lambda lin: torch.nn.Sequential(lin, torch.nn.Softmax(dim=0)),
+    "a hook": lambda lin: lin.register_forward_hook(lambda *call: standardised(call[2])) and lin,
+    "a new forward": lambda lin: (
+        setattr(lin, "forward", lambda rows: standardised(rows @ lin.weight.T)) or lin
+    ),
+}
+
+
+@pytest.mark.parametrize("mixing", MIXING)
+def test_a_compiled_lin_edge_that_mixes_rows_sees_those_that_pyg_gives_it(conv, mixing):
     layers, inputs = pair(conv, "cpu", edge_dim=3), inputs_on("cpu")
+    inputs[1][1, :100] = inputs[1][0, :100]
     for layer in layers:
-        layer.lin_edge = torch.nn.Sequential(torch.nn.BatchNorm1d(3), layer.lin_edge)
+        layer.lin_edge = MIXING[mixing](layer.lin_edge)
     expected = step(layers[1], *inputs)
     assert_same(step(layers[0], *inputs), expected)
-    assert_same(step(compiled(layers[0]), *inputs), expected)
+    assert_same(step(compiled(layers[0], fullgraph=False), *inputs), expected)
+
+
+def test_a_compiled_embedding_that_counts_its_rows_does_not_count_the_padding(conv):
+    layers, (x, edge_index, _) = pair(conv, "cpu", edge_dim=1, fill_value=0), inputs_on("cpu")
+    edge_index[1, :100] = edge_index[0, :100]
+    for layer in layers:
+        torch.manual_seed(0)
+        layer.lin_edge = torch.nn.Embedding(3, 8, scale_grad_by_freq=True)
+    inputs = x, edge_index, torch.randint(3, (300,))
+    assert_same(step(compiled(layers[0]), *inputs), step(layers[1], *inputs))
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_a_compiled_model_takes_sparse_features(any_conv, layout):
+    (ours, theirs), (x, *others) = pair(any_conv, "cpu", edge_dim=3), inputs_on("cpu")
+    sparse, model = x.relu().to_sparse(layout=layout), compiled(ours, fullgraph=False)
+    assert_same(step(model, sparse, *others), step(theirs, x.relu(), *others))
+    kept = torch.compile(nn.feature_dropout, backend="aot_eager")(sparse, 0.5).to_dense()
+    assert kept.any() and torch.equal(kept, 2 * x.relu() * (kept != 0))
 
 
 @pytest.fixture
