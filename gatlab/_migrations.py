@@ -42,6 +42,7 @@ MARKER_OF_QUOTE = {
 
 # Lesson 12 of 0.2 leaves out `score_order` to show the CSC order. That order must now be named.
 _LESSON_12 = b"_, got[name] = gatlab.mha_simple(*inputs, **settings"
+_ONLY_IN_OLD_LESSON_12 = b"Let us forget the argument."
 
 
 class _MovedModules(MetaPathFinder, Loader):
@@ -61,6 +62,8 @@ def find_moved_modules() -> None:
 
 def upgrade_lesson(content: bytes) -> bytes:
     """A learner's notebook, with the lesson's own lines that no longer run mended."""
+    if _ONLY_IN_OLD_LESSON_12 not in content:  # in today's lesson, that line is the learner's edit
+        return content
     return content.replace(_LESSON_12 + b")", _LESSON_12 + b", score_order='csc')")
 
 

@@ -74,11 +74,11 @@ def _deliver(content: bytes, target: Path, last_given: str | None) -> str:
     if not present.strip(b"\0 \t\r\n"):  # as a full disk or a crash leaves it
         write_whole(target, content)
         return "was empty, so copied again. For earlier work, try File > Revert to Checkpoint"
-    if (upgraded := upgrade_lesson(present)) != present:
-        write_whole(target, upgraded)
     damaged = target.suffix == ".ipynb" and not _is_notebook(present)
     if last_given == latest and not damaged:
         return "kept, with your edits"
+    if (upgraded := upgrade_lesson(present)) != present:
+        write_whole(target, upgraded)
     beside = target.with_name(f"{target.stem}.new-{latest[:6]}{target.suffix}")
     if not beside.exists():
         write_whole(beside, content)

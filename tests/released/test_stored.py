@@ -129,6 +129,19 @@ def test_lesson_folder_keeps_its_answers(version, folder, capsys):
     assert [int(number) for number in marks if set(marks[number]) == {"+"}] == answered
 
 
+def test_an_edit_that_looks_like_the_old_lesson_12_is_kept(tmp_path):
+    lab, export = ["lab", "--copy-only"], ["course", "export", "--lessons", "12", "--"]
+    for command, place in ((lab, "."), (export, "source/lesson12")):
+        folder = tmp_path / command[0]
+        assert main([*command, str(folder)]) == 0
+        path = lesson_in(folder / place, 12)
+        edited = path.read_bytes().replace(rb"settings, score_order=\"csc\")", b"settings)")
+        assert edited != path.read_bytes()
+        path.write_bytes(edited)
+        assert main([*command, str(folder)]) == 0
+        assert path.read_bytes() == edited
+
+
 def test_the_lessons_find_the_code_that_they_quote(version, folder):
     cells = (cell for path in folder.glob("*.ipynb") for cell in nbformat.read(path, 4).cells)
     quotes = [cell.source for cell in cells if cell.source.startswith("course.show_source(")]
