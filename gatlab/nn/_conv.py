@@ -45,7 +45,8 @@ class _GatLayer(AttentionLayer):
         self, x: Features, given: Any, edge_attr: Tensor | None, size: Any, with_attention: bool
     ) -> Result:
         self._warn_of_two_kinds(x)
-        if not self._runs_fused(given, self._why_not_this_call(given, edge_attr)):
+        features = vector_values(given) if edge_attr is None else edge_attr
+        if not self._runs_fused(given, self._why_not_this_call(given, features)):
             asked = with_attention or None  # up to PyG 2.7, False would ask for it too
             return self._by_messages(
                 x, given, size, edge_attr=edge_attr, return_attention_weights=asked
@@ -54,10 +55,9 @@ class _GatLayer(AttentionLayer):
         # 1. The graph, with its self-loops replaced.
         src, dst, counts = split_features(type(self).__name__, x, size)
         edges = layer_edges(self, given, counts, self.add_self_loops, dst is not None)
-        edge_attr = vector_values(given) if edge_attr is None else edge_attr
         num_dst, rows = edges.topology.num_dst, None
-        if edge_attr is not None and self.lin_edge is not None:
-            rows = edge_rows(self, edges, edge_attr)  # [edges, edge_dim]
+        if features is not None and self.lin_edge is not None:
+            rows = edge_rows(self, edges, features)  # [edges, edge_dim]
             rows = rows.unsqueeze(1) if rows.ndim == 1 else rows
             if self._score is GAT and edges.topology.num_edges == 0:
                 rows = None  # PyG skips `lin_edge` then, so that it gets no gradient
@@ -85,13 +85,14 @@ class _GatLayer(AttentionLayer):
             return None
         if edge_attr.dtype == torch.bool:
             return "its edge_attr is boolean, and PyG has its own way to take the mean of that"
+        if _is_row_by_row(self.lin_edge):  # first, since the next lines may convert a graph
+            return None
         if isinstance(given, CscGraph):
             padded = topology_of(given.with_self_loops()).padded
         else:
             padded = isinstance(given, Tensor) and is_recorded(given)
         # In a recorded program, the old self-loops stay among the rows as padding.
-        mixes_padding = padded and not _is_row_by_row(self.lin_edge)
-        return "its lin_edge may mix rows, as a batch norm or a hook may" if mixes_padding else None
+        return "its lin_edge may mix rows, as a batch norm or a hook may" if padded else None
 
     def _warn_of_two_kinds(self, x: Features) -> None:
         if self.add_self_loops and not self._warned_of_loops and are_two_kinds(x, self.in_channels):

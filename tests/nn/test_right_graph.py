@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.distributed as dist
 import torch_geometric.nn as pyg
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import gatlab
 from gatlab import nn
@@ -296,6 +297,17 @@ def test_a_compiled_layer_with_edge_features_gets_no_edges(any_conv, device):
         assert_same(step(ours, *inputs), step(theirs, *inputs))
 
 
+def test_a_recorded_layer_adds_the_self_loops_of_a_graph_once(conv):
+    layer, (x, edge_index, edge_attr), steps = conv(8, 4, edge_dim=3), inputs_on("cpu"), []
+
+    def note(program, _):
+        steps.extend(str(node.target) for node in program.graph.nodes)
+        return program
+
+    compiled(lambda: layer(x, gatlab.CscGraph.from_edge_index(edge_index, 50), edge_attr), note)()
+    assert sum("convert" in step for step in steps) == 2  # the graph, and then its self-loops
+
+
 def standardised(rows):
     return (rows - rows.mean(0)) / rows.std(0)
 
@@ -319,6 +331,21 @@ def test_a_compiled_lin_edge_that_mixes_rows_sees_those_that_pyg_gives_it(conv, 
     expected = step(layers[1], *inputs)
     assert_same(step(layers[0], *inputs), expected)
     assert_same(step(compiled(layers[0], fullgraph=False), *inputs), expected)
+
+
+def test_a_traced_batch_norm_of_an_adjacencys_vectors_does_not_see_the_padding(conv):
+    class Tracer(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            return function(*args, **kwargs or {})
+
+    layers, (x, edge_index, edge_attr) = pair(conv, "cpu", edge_dim=3), inputs_on("cpu")
+    edge_index[1, :100] = edge_index[0, :100]
+    adjacency = torch.sparse_coo_tensor(edge_index, edge_attr, (50, 50, 3)).coalesce()
+    for layer in layers:
+        layer.lin_edge = MIXING["a batch norm"](layer.lin_edge)
+    with Tracer():
+        found = layers[0](x, adjacency)
+    assert_same([found], [layers[1](x, adjacency)])
 
 
 def test_a_compiled_embedding_that_counts_its_rows_does_not_count_the_padding(conv):
