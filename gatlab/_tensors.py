@@ -23,7 +23,7 @@ from gatlab._torch_private import (
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
 def is_plain(caller: str, name: str, tensor: Tensor) -> bool:
@@ -32,7 +32,7 @@ def is_plain(caller: str, name: str, tensor: Tensor) -> bool:
     Raises:
         ValueError: If they were, but the memory has been freed. PyTorch itself would crash on that.
     """
-    plain_type = type(tensor) in _PLAIN_TYPES
+    plain_type = type(tensor) in PLAIN_TYPES
     if not plain_type and type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
         return False  # it runs its operations itself, and its storage says nothing
     try:

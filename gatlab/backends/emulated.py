@@ -40,10 +40,8 @@ class EmulatedBackend(NativeBackend):
     def attention_backward(
         self, call: AttentionCall, saved: Saved, grad_output: Tensor, grad_attention: Tensor | None
     ) -> AttentionInputs:
-        gradients, at = (
-            self.empty_gradients(call),
-            _back_to_score(call, grad_output, grad_attention),
-        )
+        gradients = self.empty_gradients(call)
+        at = _back_to_score(call, grad_output, grad_attention)
         terms = _TERMS[call.options.score.name](call, at)
         rows = AttentionInputs._make(None if term is None else term.flatten(1) for term in terms)
         sums = _sum_as_cudnn(call, rows)

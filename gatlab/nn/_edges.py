@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
 
-from gatlab._tensors import is_captured, is_recorded, outside_transforms
+from gatlab._tensors import PLAIN_TYPES, is_captured, is_recorded, outside_transforms
 from gatlab._torch_private import is_watched
 from gatlab.graph.convert import convert
 from gatlab.graph.csc import CscGraph, topology_of
@@ -143,7 +143,7 @@ def _convert_or_reuse(
     Its address only tells which kept graph to try. A CUDA graph, a collective or DLPack can write
     new edges to the same address and leave no trace, so the values are compared in every call.
     """
-    if is_recorded(edges) or type(stored) not in (Tensor, torch.nn.Parameter):
+    if is_recorded(edges) or type(stored) not in PLAIN_TYPES:
         return convert(edges, *counts, loops, backend)
     # A graph that one stream has made is not ready for another stream.
     stream = torch.accelerator.current_stream(edges.get_device()) if edges.is_cuda else edges.device

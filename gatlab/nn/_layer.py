@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch_geometric.typing import SparseTensor
 
 from gatlab._migrations import upgrade_layer
-from gatlab._tensors import hides_values
+from gatlab._tensors import PLAIN_TYPES, hides_values
 from gatlab._torch_private import constant_for_compiler, has_hooks
 from gatlab.backends import BackendError
 from gatlab.graph.csc import CscGraph, topology_of
@@ -191,7 +191,7 @@ def _unmodified_weight(projection: Any, rows: Tensor, width: int) -> Tensor | No
     weight = projection.weight
     is_ordinary = (
         projection.bias is None
-        and type(weight) in (nn.Parameter, Tensor)  # a quantised weight is of another class
+        and type(weight) in PLAIN_TYPES  # a quantised weight is of another class
         and not torch.overrides.has_torch_function((weight, rows))
         and weight.layout == rows.layout == torch.strided
     )

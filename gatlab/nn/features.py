@@ -14,6 +14,7 @@ import torch_geometric.nn as pyg
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from gatlab._tensors import PLAIN_TYPES
 from gatlab._torch_private import (
     active_transforms,
     call_outside_transforms,
@@ -59,7 +60,7 @@ def are_two_kinds(x: Any, in_channels: Any) -> bool:
     if not isinstance(x, tuple | list) or len(x) != 2 or is_watched():
         return False
     src, dst = x
-    if not all(type(part) in (Tensor, torch.nn.Parameter) and part.ndim == 2 for part in x):
+    if not all(type(part) in PLAIN_TYPES and part.ndim == 2 for part in x):
         return False
     if dst.shape[1] != src.shape[1] or len(dst) > len(src):
         return True
@@ -131,7 +132,7 @@ class _SparseProducts(TorchFunctionMode):
         if func is not F.linear or kwargs or args[0].layout == torch.strided:
             return func(*args, **kwargs or {})
         x, weight, bias = _dense_in_transform(args[0]), args[1], args[2] if args[2:] else None
-        if x.layout == torch.strided or type(weight) not in (Tensor, torch.nn.Parameter):
+        if x.layout == torch.strided or type(weight) not in PLAIN_TYPES:
             return func(x.to_dense(), weight, bias)
         rows = as_rows(x)
         parts = rows.crow_indices(), rows.col_indices(), rows.values().to(weight.dtype), weight.T
