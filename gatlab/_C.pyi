@@ -166,6 +166,32 @@ class CudnnLibrary:
         grad_edge: Buffer,
         grad_concat: Buffer,
     ) -> None: ...
+    def agg_hg_basis_post_forward(
+        self, *, stream: int, graph: GraphView, inputs: RelationInputs, output: Buffer
+    ) -> None: ...
+    def agg_hg_basis_post_backward(
+        self,
+        *,
+        stream: int,
+        graph: GraphView,
+        inputs: RelationInputs,
+        grad_output: Buffer,
+        grad_node: Buffer,
+        grad_coefficients: Buffer,
+    ) -> None: ...
+
+class RelationInputs:
+    def __init__(
+        self,
+        node: Buffer,
+        types: Buffer,
+        coefficients: Buffer,
+        dim: int,
+        num_types: int,
+        num_bases: int,
+        concat_own: bool,
+        norm_by_edge_type: bool,
+    ) -> None: ...
 
 class Variant(_Enum):
     gat: ClassVar[Variant]
@@ -195,6 +221,21 @@ class CpuEdgeProjection:
     MIN_HEAD_WIDTH: ClassVar[int]
     def __init__(self, weight: Buffer, width: int, gradient: Buffer) -> None: ...
 
+class CpuFactors:
+    def __init__(self, weight: Buffer, key: Buffer, query: Buffer, gate: Buffer) -> None: ...
+
+def cpu_contract(
+    resources: CpuResources,
+    graph: GraphView,
+    dtype: DataType,
+    heads: int,
+    width: int,
+    given: CpuFactors,
+    results: CpuFactors,
+) -> None: ...
+def cpu_edge_softmax(
+    resources: CpuResources, graph: GraphView, heads: int, logits: Buffer, weights: Buffer
+) -> None: ...
 def cpu_group_by_node(
     index_type: IndexType,
     nodes: Buffer,

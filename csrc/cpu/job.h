@@ -55,6 +55,9 @@ struct Job {
   Dropout dropout;
   EdgeProjection edge_projection;
   Needs needs;
+  /// `[num_edges, H]` by edge id: what a Step is given, and the dot products that it gives.
+  const float* edge_numbers;
+  float* edge_results;
 
   Index
       state_size;  ///< A node's partial result: one or two rows of sums, and two numbers per head.
@@ -71,7 +74,7 @@ struct Job {
   float* query_gradient;
 };
 
-/// The kernels of one score. Each does one task or hub with one thread's scratch memory.
+/// The kernels of one score or step. Each does one task or hub with one thread's scratch memory.
 struct Kernels {
   using OnTask = void (*)(const Job& job, const Task& task, float* scratch);
   using OnHub = void (*)(const Job& job, const Hub& hub, float* scratch);
@@ -85,20 +88,24 @@ struct Kernels {
   void (*prepare_nodes)(const Job& job, Index first_node, Index end_node, float* scratch);
   OnTask forward;
   OnHub merge_forward;
-  OnTask write_attention;
-  OnTask begin_hub_backward;
-  Backward destination_backward;
-  OnHub merge_destination;
-  Backward source_backward;
-  OnHub merge_source;
-  void (*store_weight_gradient)(const Job& job, float* sums, float* scratch);
+  OnTask write_attention = nullptr;
+  OnTask begin_hub_backward = nullptr;
+  Backward destination_backward = nullptr;
+  OnHub merge_destination = nullptr;
+  Backward source_backward = nullptr;
+  OnHub merge_source = nullptr;
+  void (*store_weight_gradient)(const Job& job, float* sums, float* scratch) = nullptr;
 };
+
+enum class Step { kContract, kSoftmax };
 
 namespace portable {
 const Kernels& kernels_for(Variant variant);
-}
+const Kernels& kernels_for(Step step);
+}  // namespace portable
 namespace avx2 {
 const Kernels& kernels_for(Variant variant);
-}
+const Kernels& kernels_for(Step step);
+}  // namespace avx2
 
 }  // namespace gatlab::cpu

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "gatlab/cpu/steps.h"
 #include "pages.h"
 #include "parallel.h"
 #include "plan.h"
@@ -12,10 +13,11 @@
 namespace gatlab::cpu {
 namespace {
 
-const Kernels& kernels_for(InstructionSet instruction_set, Variant variant) {
-  if (instruction_set == InstructionSet::kPortable) return portable::kernels_for(variant);
+template <typename VariantOrStep>
+const Kernels& kernels_for(InstructionSet instruction_set, VariantOrStep which) {
+  if (instruction_set == InstructionSet::kPortable) return portable::kernels_for(which);
 #ifdef GATLAB_HAS_AVX2
-  return avx2::kernels_for(variant);
+  return avx2::kernels_for(which);
 #else
   throw std::invalid_argument("cpu attention: this build has the portable kernels only");
 #endif
@@ -103,6 +105,27 @@ void add_rows(float* rows, Index count, Index size) {
   for (Index i = 0; i < size; ++i) rows[i] = static_cast<float>(total[i]);
 }
 
+void run_forward(const Kernels& kernels, const Resources& resources, Job& job) {
+  const GraphView& graph = job.graph;
+  const Plan plan = make_plan(graph.offsets, graph.index_type, graph.num_dst_nodes);
+  if (plan.num_chunks > 0) job.chunks = resources.allocate(plan.num_chunks * job.state_size);
+  const Team team(resources, kernels, job);
+
+  if (kernels.prepare_nodes != nullptr) {
+    job.source_terms = resources.allocate(graph.num_src_nodes * job.options.num_heads + kLanes);
+    job.destination_terms =
+        resources.allocate(graph.num_dst_nodes * job.options.num_heads + kLanes);
+    constexpr Index kNodes = kTaskEdges / 4;
+    const Index nodes = std::max(graph.num_src_nodes, graph.num_dst_nodes);
+    team.run(round_up(nodes, kNodes) / kNodes, [&](Index i, float* scratch) {
+      kernels.prepare_nodes(job, i * kNodes, std::min((i + 1) * kNodes, nodes), scratch);
+    });
+  }
+  team.run(plan.tasks, kernels.forward);
+  team.run(plan.hubs, kernels.merge_forward);
+  if (job.attention != nullptr) team.run(plan.tasks, kernels.write_attention);
+}
+
 }  // namespace
 
 bool is_compiled([[maybe_unused]] InstructionSet instruction_set) {
@@ -118,28 +141,13 @@ void attention_forward(Variant variant, const Resources& resources, const GraphV
                        float* attention, const SavedState& saved, const Dropout& dropout,
                        const EdgeProjection& edge_projection) {
   const Kernels& kernels = kernels_for(resources.instruction_set, variant);
-  const Plan plan = make_plan(graph.offsets, graph.index_type, graph.num_dst_nodes);
   Job job = describe(kernels, graph, options, inputs, saved, dropout, edge_projection);
   job.output = output;
   job.attention = attention;
   const Index output_width = inputs.node_dim / (options.concat_heads ? 1 : options.num_heads);
   prefer_huge_pages(output, graph.num_dst_nodes * output_width * bytes_of(inputs.dtype));
   prefer_huge_pages(saved.scores, graph.num_edges * options.num_heads * sizeof(float));
-  if (plan.num_chunks > 0) job.chunks = resources.allocate(plan.num_chunks * job.state_size);
-  const Team team(resources, kernels, job);
-
-  if (kernels.prepare_nodes != nullptr) {
-    job.source_terms = resources.allocate(graph.num_src_nodes * options.num_heads + kLanes);
-    job.destination_terms = resources.allocate(graph.num_dst_nodes * options.num_heads + kLanes);
-    constexpr Index kNodes = kTaskEdges / 4;
-    const Index nodes = std::max(graph.num_src_nodes, graph.num_dst_nodes);
-    team.run(round_up(nodes, kNodes) / kNodes, [&](Index i, float* scratch) {
-      kernels.prepare_nodes(job, i * kNodes, std::min((i + 1) * kNodes, nodes), scratch);
-    });
-  }
-  team.run(plan.tasks, kernels.forward);
-  team.run(plan.hubs, kernels.merge_forward);
-  if (attention != nullptr) team.run(plan.tasks, kernels.write_attention);
+  run_forward(kernels, resources, job);
 }
 
 void attention_backward(Variant variant, const Resources& resources, const GraphView& graph,
@@ -158,10 +166,10 @@ void attention_backward(Variant variant, const Resources& resources, const Graph
   prefer_huge_pages(job.edge_terms, graph.num_edges * 2 * heads * sizeof(float));
   const Index bytes = graph.num_src_nodes * inputs.node_dim * bytes_of(gradients.feature_dtype);
   prefer_huge_pages(gradients.src, bytes);
-  if (!kernels.value_is_key) prefer_huge_pages(gradients.value, bytes);
+  prefer_huge_pages(gradients.value, bytes);
   const Index item = bytes_of(gradients.feature_dtype);
-  if (gradients.dst) prefer_huge_pages(gradients.dst, graph.num_dst_nodes * inputs.node_dim * item);
-  if (gradients.edge) prefer_huge_pages(gradients.edge, graph.num_edges * inputs.edge_dim * item);
+  prefer_huge_pages(gradients.dst, graph.num_dst_nodes * inputs.node_dim * item);
+  prefer_huge_pages(gradients.edge, graph.num_edges * inputs.edge_dim * item);
   if (const Index chunks = std::max(by_dst.num_chunks, by_src.num_chunks)) {
     job.chunks = resources.allocate(chunks * job.state_size);
     job.chunk_deltas = resources.allocate(chunks * heads);
@@ -196,6 +204,39 @@ void attention_backward(Variant variant, const Resources& resources, const Graph
   add_rows(partial_sums, num_tasks, job.weight_size);
   team.run(
       1, [&](Index, float* scratch) { kernels.store_weight_gradient(job, partial_sums, scratch); });
+}
+
+void contract(const Resources& resources, const GraphView& graph, DataType dtype, int heads,
+              int width, const Factors& given, const Factors& results) {
+  const Kernels& kernels = kernels_for(resources.instruction_set, Step::kContract);
+  AttentionInputs inputs{given.key, given.query, given.gate};
+  inputs.node_dim = inputs.edge_dim = heads * width;
+  inputs.dtype = dtype;
+  Job job = describe(kernels, graph, {heads}, inputs, {}, {}, {});
+  job.edge_numbers = given.weight;
+  job.edge_results = results.weight;
+  job.gradients.dst = results.query;
+  job.gradients.edge = results.gate;
+  job.gradients.feature_dtype = dtype;
+  prefer_huge_pages(results.weight, graph.num_edges * heads * sizeof(float));
+  prefer_huge_pages(results.query, graph.num_dst_nodes * inputs.node_dim * bytes_of(dtype));
+  prefer_huge_pages(results.gate, graph.num_edges * inputs.node_dim * bytes_of(dtype));
+  run_forward(kernels, resources, job);
+}
+
+void edge_softmax(const Resources& resources, const GraphView& graph, int heads,
+                  const float* logits, float* weights) {
+  const Kernels& kernels = kernels_for(resources.instruction_set, Step::kSoftmax);
+  AttentionInputs inputs;
+  inputs.node_dim = heads;
+  const SavedState saved{resources.allocate(graph.num_edges * heads),
+                         resources.allocate(graph.num_dst_nodes * 2 * heads)};
+  Job job = describe(kernels, graph, {heads}, inputs, saved, {}, {});
+  job.edge_numbers = logits;
+  job.attention = weights;
+  prefer_huge_pages(saved.scores, graph.num_edges * heads * sizeof(float));
+  prefer_huge_pages(weights, graph.num_edges * heads * sizeof(float));
+  run_forward(kernels, resources, job);
 }
 
 }  // namespace gatlab::cpu

@@ -18,7 +18,7 @@ inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] st
   constexpr std::uintptr_t kPage = 1 << 21;
   const auto address = reinterpret_cast<std::uintptr_t>(buffer);
   const auto begin = (address + kPage - 1) / kPage * kPage, end = (address + bytes) / kPage * kPage;
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+  if (buffer && begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
 }
 

@@ -28,6 +28,8 @@ Library::Library(const std::string& path) : path_(path), object_(path) {
   resolve(functions_.agg_simple_backward);
   look_up(functions_.mha_simple_forward);
   look_up(functions_.mha_simple_backward);
+  look_up(functions_.basis_forward);
+  look_up(functions_.basis_backward);
 }
 
 }  // namespace gatlab::cudnn

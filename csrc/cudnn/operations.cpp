@@ -1,5 +1,6 @@
 #include "gatlab/cudnn/operations.h"
 
+#include "gatlab/cudnn/relations.h"
 #include "to_abi.h"
 
 namespace gatlab::cudnn {
@@ -77,6 +78,22 @@ void agg_simple_backward(const Library& library, abi::Stream stream, const Graph
   library.functions().agg_simple_backward(
       stream, &csc, grad_output, winners, grad_node, grad_edge, grad_concat, options.node_dim,
       options.edge_dim, options.concat_dim, to_abi(options.dtype), to_abi(options.reduction));
+}
+
+void agg_hg_basis_post_forward(const Library& library, abi::Stream stream, const GraphView& graph,
+                               const RelationInputs& x, float* output) {
+  const abi::Graph csc = to_abi(graph);
+  library.functions().basis_forward(stream, &csc, x.types, x.num_types, x.node, x.coefficients,
+                                    output, x.dim, x.num_bases, x.concat_own, x.norm_by_edge_type);
+}
+
+void agg_hg_basis_post_backward(const Library& library, abi::Stream stream, const GraphView& graph,
+                                const RelationInputs& x, const float* grad_output, float* grad_node,
+                                float* grad_coefficients) {
+  const abi::Graph csc = to_abi(graph);
+  library.functions().basis_backward(stream, &csc, x.types, x.num_types, grad_output, x.node,
+                                     x.coefficients, grad_node, grad_coefficients, x.dim,
+                                     x.num_bases, x.concat_own, x.norm_by_edge_type);
 }
 
 }  // namespace gatlab::cudnn

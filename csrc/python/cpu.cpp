@@ -3,7 +3,7 @@
 
 #include "bindings.h"
 #include "gatlab/cpu/grouping.h"
-#include "gatlab/cpu/operations.h"
+#include "gatlab/cpu/steps.h"
 
 namespace gatlab::python {
 
@@ -101,6 +101,18 @@ Args:
     gradients: The upstream gradients, and buffers for the results.
     dropout: As in the forward pass.
     edge_projection: As in the forward pass, with a buffer for its gradient.)");
+
+  py::class_<Factors>(module, "CpuFactors", "An edge's factors; see gatlab::cpu::Factors.")
+      .def(py::init<Address, Address, Address, Address>(), "weight"_a, "key"_a, "query"_a,
+           "gate"_a);
+  module.def("cpu_contract", &contract, "resources"_a, "graph"_a, "dtype"_a, "heads"_a, "width"_a,
+             "given"_a, "results"_a, ReleaseGil(), "Runs gatlab::cpu::contract.");
+  module.def(
+      "cpu_edge_softmax",
+      [](const Resources& resources, const GraphView& graph, int heads, Address logits,
+         Address weights) { edge_softmax(resources, graph, heads, logits, weights); },
+      "resources"_a, "graph"_a, "heads"_a, "logits"_a, "weights"_a, ReleaseGil(),
+      "Runs gatlab::cpu::edge_softmax.");
 }
 
 }  // namespace gatlab::python

@@ -6,7 +6,15 @@ from torch import Tensor
 from gatlab._native import _C
 from gatlab._torch_private import active_transforms
 from gatlab.backends import _buffers as buffers
-from gatlab.backends.interface import ATTENTION_OPERATIONS, BackendStatus, NativeBackend, Saved
+from gatlab.backends.interface import (
+    ATTENTION_OPERATIONS,
+    STEP_OPERATIONS,
+    BackendStatus,
+    Factors,
+    NativeBackend,
+    Saved,
+)
+from gatlab.graph.topology import Topology
 from gatlab.scores.score import AttentionCall, AttentionInputs, dropout_rule
 
 _MAX_EDGE_FEATURES = _C.CpuEdgeProjection.MAX_FEATURES
@@ -27,14 +35,14 @@ def _dropout(p: float, seed: Tensor) -> _C.CpuDropout:
 
 
 class CpuBackend(NativeBackend):
-    name, device_type, draws_dropout = "cpu", "cpu", True
+    name, device_type, draws_dropout, has_steps = "cpu", "cpu", True, True
 
     def __init__(self) -> None:
         self.instruction_set = _best_instruction_set()
 
     def status(self) -> BackendStatus:
         detail = f"fused {self.instruction_set.name} kernels; threads: {torch.get_num_threads()}"
-        return BackendStatus(self.name, True, detail, ATTENTION_OPERATIONS)
+        return BackendStatus(self.name, True, detail, ATTENTION_OPERATIONS + STEP_OPERATIONS)
 
     def projects_edges(self, call: AttentionCall) -> bool:
         """From a few features, computing an edge's row each time is faster than storing it."""
@@ -100,6 +108,19 @@ class CpuBackend(NativeBackend):
         if gradients.edge_weight is not None:
             gradients.edge_weight.copy_(grad_weight.T)
         return gradients
+
+    def run_contract(self, topology: Topology, by_source: bool, x: Factors, out: Factors) -> None:
+        if by_source:
+            offsets, positions, destinations = topology.by_source()
+            ids = topology.ids_by_source(positions)
+            topology = Topology(offsets, destinations, ids, topology.num_dst)
+        graph, (_, heads, width) = buffers.graph_view(topology), x.any().shape
+        dtype, factors = buffers.DATA_TYPES[x.any().dtype], (_C.CpuFactors(*x), _C.CpuFactors(*out))
+        _C.cpu_contract(self._resources(), graph, dtype, heads, width, *factors)
+
+    def run_softmax(self, topology: Topology, logits: Tensor, weights: Tensor) -> None:
+        graph = buffers.graph_view(topology)
+        _C.cpu_edge_softmax(self._resources(), graph, logits.shape[1], logits, weights)
 
     def _resources(self) -> _C.CpuResources:
         scratch: list[Tensor] = []  # lives as long as the result

@@ -14,6 +14,8 @@ from gatlab.scores import SCORES
 from gatlab.scores.score import AttentionCall, AttentionInputs
 
 ATTENTION_OPERATIONS = tuple(score.operation for score in SCORES.values())
+# The three steps, and the operations that are written with them.
+STEP_OPERATIONS = ("edge_dot", "edge_softmax", "weighted_sum", "agg_simple", "agg_hg_basis_post")
 
 
 class BackendError(RuntimeError):
@@ -72,7 +74,7 @@ class AggregationInputs(NamedTuple):
 
 
 class AggregationCall(NamedTuple):
-    """An ``agg_simple`` call, with its arguments checked."""
+    """A checked call of ``agg_simple``, or with the ``aggr`` "basis" of ``agg_hg_basis_post``."""
 
     topology: Topology
     inputs: AggregationInputs
@@ -80,7 +82,47 @@ class AggregationCall(NamedTuple):
     transformed: bool = False  # as in `AttentionCall`
 
 
-Call = AttentionCall | AggregationCall
+class Factors(NamedTuple):
+    """The tensors of a contraction: see ``ops/_contraction.py``. An absent factor counts as 1."""
+
+    weight: Tensor | None = None  # [edges, heads], by edge id; fp32, or fp64 beside such rows
+    key: Tensor | None = None  # [sources, heads, width]
+    query: Tensor | None = None  # [destinations, heads, width]
+    gate: Tensor | None = None  # [edges, heads, width], by edge id
+
+    def any(self) -> Tensor:
+        """One of the tensors of rows, which all have one dtype; or else the weight."""
+        return next(part for part in self[::-1] if part is not None)
+
+    def reversed(self) -> "Factors":
+        """The same factors on the graph whose edges point the other way."""
+        return Factors(self.weight, self.query, self.key, self.gate)
+
+
+class StepCall(NamedTuple):
+    """A checked call of one of the three steps."""
+
+    topology: Topology
+    inputs: Factors
+    transformed: bool = False  # as in `AttentionCall`
+
+
+def allocate_contraction(topology: Topology, x: Factors, wanted: str) -> Factors:
+    """An empty tensor for each factor that ``wanted`` names."""
+    like, num_edges = x.any(), topology.num_edges
+    rows = {"key": topology.num_src, "query": topology.num_dst, "gate": num_edges}
+    return Factors(
+        like.new_empty(num_edges, like.shape[1], dtype=torch.float32)
+        if "weight" in wanted
+        else None,
+        *(
+            like.new_empty(n, *like.shape[1:]) if name in wanted else None
+            for name, n in rows.items()
+        ),
+    )
+
+
+Call = AttentionCall | AggregationCall | StepCall
 # Two tensors whose meaning is a backend's own. A fixed number keeps the custom op's schema flat.
 Saved = tuple[Tensor, Tensor | None]
 Results = tuple[Tensor, Tensor | None, Saved]  # the output, the attention, and what backward needs
@@ -91,8 +133,8 @@ _WRONG_DEVICE = {
     "the graph with .to('cuda').",
 }
 _NO_TRANSFORMS = (
-    "It has a backward pass for ordinary autograd only. torch.func and forward-mode derivatives "
-    "need backend='reference'."
+    "torch.func or forward-mode autograd cannot follow its kernels here. This derivative needs "
+    "backend='reference'."
 )
 
 
@@ -133,7 +175,8 @@ class NativeBackend(Backend):
 
     native = True
     device_type: str
-    aggregates = False  # whether it also has `agg_simple`
+    aggregates = False  # whether it has kernels of its own for the two aggregations
+    has_steps = False  # whether it has `run_contract` and `run_softmax`
 
     def also_runs_on_cpu(self) -> bool:
         """Whether its GPU kernels take CPU tensors too, for debugging."""
@@ -144,9 +187,14 @@ class NativeBackend(Backend):
         here = call.topology.device_type
         if here != self.device_type and not (here == "cpu" and self.also_runs_on_cpu()):
             return _WRONG_DEVICE[self.device_type].format(str(call.topology.device))
+        if isinstance(call, StepCall) and not self.has_steps:
+            return "It has no kernels for the separate steps of attention."
         if isinstance(call, AggregationCall) and not self.aggregates:
-            return "It computes attention only."
-        features = call.inputs.any() if isinstance(call, AggregationCall) else call.inputs.key
+            if not self.has_steps:
+                return "It computes attention only."
+            if call.aggr in ("max", "min"):
+                return "It has no kernel for a maximum or a minimum."
+        features = call.inputs.key if isinstance(call, AttentionCall) else call.inputs.any()
         if features.dtype == torch.float64:
             return "It has no float64 kernels. Convert the features with .float()."
         return _NO_TRANSFORMS if call.transformed else None
@@ -197,6 +245,37 @@ class NativeBackend(Backend):
         self, call: AttentionCall, saved: Saved, grad_output: Tensor, grad_attention: Tensor | None
     ) -> AttentionInputs:
         """Returns the gradients, as ``allocate_gradients`` lays them out."""
+
+    def contract(self, topology: Topology, x: Factors, wanted: str) -> Factors:
+        """A pass can sum at one end of the edges only, but it gives the edges' results too."""
+        out = allocate_contraction(topology, x, wanted)
+        if topology.num_edges == 0 or 0 in x.any().shape[1:]:
+            _fill_with_zeros(*out)
+            return out
+        x, left = Factors._make(map(buffers.dense_or_none, x)), out
+        if out.query is not None or out.key is None:
+            self.run_contract(topology, False, x, out._replace(key=None))
+            left = Factors(key=out.key)
+        if out.key is not None:
+            self.run_contract(topology, True, x.reversed(), left.reversed())
+        if topology.padded:
+            _zero_the_padding(topology, *(t.movedim(0, -1) for t in out[::3] if t is not None))
+        return out
+
+    def edge_softmax(self, topology: Topology, logits: Tensor) -> Tensor:
+        weights = buffers.rows_like(logits, logits.dtype)
+        if weights.numel():
+            self.run_softmax(topology, buffers.dense(logits), weights)
+        if topology.padded:
+            _zero_the_padding(topology, weights.T)
+        return weights
+
+    def run_contract(self, topology: Topology, by_source: bool, x: Factors, out: Factors) -> None:
+        """One pass, which fills ``out``. With ``by_source`` it takes the graph as reversed."""
+        raise NotImplementedError
+
+    def run_softmax(self, topology: Topology, logits: Tensor, weights: Tensor) -> None:
+        raise NotImplementedError
 
 
 class BackwardStep(NamedTuple):

@@ -107,12 +107,14 @@ def check_length(name: str, array: Tensor, length: int, meaning: str) -> None:
         )
 
 
-def check_range(name: str, array: Tensor, end: int, end_name: str) -> None:
+def check_range(
+    name: str, array: Tensor, end: int, end_name: str, caller: str = "CscGraph: "
+) -> None:
     # In int64, since comparing int32 with a larger Python int would wrap around.
     at = first_true((array < 0) | (array.long() >= end))
     if at is not None:
         raise ValueError(
-            f"CscGraph: {name}[{at}] is {int(array[at])}, "
+            f"{caller}{name}[{at}] is {int(array[at])}, "
             f"but must be at least 0 and below {end_name} ({end})"
             + (
                 ". If your ids start at 1, subtract 1."

@@ -14,9 +14,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gatlab._tensors import is_recorded
+from gatlab._tensors import hides_values, is_recorded
 from gatlab._torch_private import assert_on_device
 from gatlab.graph import _checks
+from gatlab.graph._checks import as_edge_index as as_edge_index
 from gatlab.graph.topology import BySource, Topology, group, index_dtype, offsets_of_sorted
 
 OUT_OF_RANGE = "gatlab: edge_index has an id that is below 0, or not below the number of nodes"
@@ -31,7 +32,7 @@ def convert(
     edge_index: Any, num_src: int, num_dst: int, loops: bool, backend: str | None = None
 ) -> Topology:
     """``loops`` says whether to replace the self-loops. ``backend`` may help with its kernels."""
-    edges = _checks.as_edge_index(edge_index)
+    edges = as_edge_index(edge_index)
     if not is_recorded(edges):
         with torch.inference_mode(False):  # an inference tensor could not be saved for backward
             return _convert(backend, edges, num_src, num_dst, loops, True)
@@ -68,6 +69,18 @@ def by_sorting(edges: Tensor, num_src: int, num_dst: int, loops: bool, eager: bo
         indices = src.index_select(0, ids)
     topology = Topology(offsets, indices, ids, num_src, loops and not eager, None, old_ids)
     return topology.freeze(*largest_degrees(topology)) if eager else topology
+
+
+def ids_below(name: str, ids: Tensor, end: int, end_name: str, may_wait: bool = False) -> Tensor:
+    """The ids, which are safe to index with. A wrong one raises an error, or stops the device."""
+    inside = ids.clamp(0, end - 1)
+    if is_recorded(ids) or hides_values(ids) or not (ids.is_cpu or may_wait):
+        assert_on_device(
+            ((ids >= 0) & (ids < end)).all(), f"{name} must be from 0 to {end_name} - 1"
+        )
+    elif end <= 0 < len(ids) or not torch.equal(inside, ids):
+        _checks.check_range(name, ids, end, end_name, caller="")
+    return inside
 
 
 def _replace_self_loops(

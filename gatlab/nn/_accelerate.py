@@ -8,21 +8,23 @@ from torch.nn.utils import parametrize
 
 from gatlab.nn._conv import GATConv, GATv2Conv
 from gatlab.nn._layer import FusedLayer
+from gatlab.nn._other_convs import AGNNConv, HANConv, HGTConv
 from gatlab.nn._transformer import TransformerConv
 
 M = TypeVar("M", bound=nn.Module)
 
 FUSED_OF: dict[Any, type[FusedLayer]] = {
-    kind._parent: kind for kind in (GATConv, GATv2Conv, TransformerConv)
+    kind._parent: kind for kind in (GATConv, GATv2Conv, TransformerConv, HGTConv, HANConv, AGNNConv)
 }
 
 
 def accelerate(model: M) -> M:
     """Turns PyTorch Geometric's attention layers into gatlab's, in place, and returns the model.
 
-    That is every ``GATConv``, ``GATv2Conv`` and ``TransformerConv``. Each stays the same object
-    with the same parameters and hooks, so optimizers and checkpoints keep working. A subclass is
-    left alone, with a warning: gatlab cannot know what it has changed.
+    That is every ``GATConv``, ``GATv2Conv``, ``TransformerConv``, ``HGTConv``, ``HANConv`` and
+    ``AGNNConv``. Each stays the same object with the same parameters and hooks, so optimizers and
+    checkpoints keep working. A subclass is left alone, with a warning: gatlab cannot know what it
+    has changed. :func:`explain_paths` names all attention layers that were left as they are.
 
     Args:
         model: A layer, or any module that contains some.
@@ -52,8 +54,8 @@ def accelerate(model: M) -> M:
         )
     if not found:
         warnings.warn(
-            f"accelerate: {type(model).__name__} has no GATConv, GATv2Conv or TransformerConv, so "
-            "nothing has changed.",
+            f"accelerate: {type(model).__name__} has no "
+            f"{', '.join(kind.__name__ for kind in FUSED_OF)}, so nothing has changed.",
             stacklevel=2,
         )
     return model

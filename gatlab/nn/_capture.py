@@ -1,9 +1,10 @@
 """Looking inside a model without editing it."""
 
 import contextlib
-import inspect
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,20 +13,12 @@ from torch import Tensor, nn
 from torch_geometric.data import HeteroData
 
 from gatlab.graph import CscGraph
+from gatlab.nn._edges import EdgeType
+from gatlab.nn._layer import AttentionLayer
 from gatlab.nn._observer import ModuleObserver
-from gatlab.nn._readers import READABLE, Reader
+from gatlab.nn._readers import READABLE, Reader, has_attention
 from gatlab.nn.captured import CapturedAttention
-
-EdgeType = tuple[str, str, str]
-# Besides any layer of message passing that calls a softmax.
-_OTHER_ATTENTION = (
-    nn.MultiheadAttention,
-    pyg.AttentionalAggregation,
-    pyg.DenseGATConv,
-    pyg.DNAConv,
-    pyg.FAConv,
-    pyg.GPSConv,
-)
+from gatlab.ops.steps import SOFTMAX_LISTENERS
 
 
 class EdgeTypes:
@@ -69,14 +62,18 @@ def _is_edge_type(key: Any) -> bool:
 def capture_attention(model: nn.Module) -> Iterator[list[CapturedAttention]]:
     """Records every call of a model's attention layers, in order, into the list that it yields.
 
-    It reads ``GATConv``, ``GATv2Conv`` and ``TransformerConv``: gatlab's, PyTorch Geometric's, and
-    subclasses of either. A warning names any other attention layer that the model has.
+    It reads gatlab's layers, and PyTorch Geometric's ``GATConv``, ``GATv2Conv`` and
+    ``TransformerConv``. It also records each :func:`gatlab.edge_softmax` that a method of one of
+    the model's modules calls. A warning names any other attention layer that the model has.
 
-    The attention is computed on the side, which needs memory for edges times features. The model's
-    results do not change, but a compiled one runs uncompiled meanwhile.
+    A layer's attention is computed on the side, which needs memory for edges times features. The
+    model's results do not change, but a compiled one runs uncompiled meanwhile.
 
     Args:
-        model: Such a layer, or any module that contains one.
+        model: Such a layer or module, or any module that contains one.
+
+    Raises:
+        ValueError: At the end of the block, if the model has neither.
 
     Example:
         >>> from gatlab.nn import GATModel, capture_attention
@@ -86,20 +83,17 @@ def capture_attention(model: nn.Module) -> Iterator[list[CapturedAttention]]:
         >>> [(layer.name, tuple(layer.attention.shape)) for layer in captured]
         [('layers.0', (8, 5)), ('layers.1', (1, 5))]
     """
-    modules = dict(model.named_modules()) if isinstance(model, nn.Module) else {}
-    readable = {name: layer for name, layer in modules.items() if isinstance(layer, READABLE)}
+    if not isinstance(model, nn.Module):
+        raise ValueError(f"capture_attention: model must be a torch.nn.Module, got {model!r:.60}")
+    modules, kinds = dict(model.named_modules()), (AttentionLayer, *READABLE)
+    readable = {name: layer for name, layer in modules.items() if isinstance(layer, kinds)}
     others = ", ".join(
         _title(name, layer)
         for name, layer in modules.items()
-        if name not in readable and _has_attention(layer)
+        if name not in readable and has_attention(layer)
     )
-    if not readable:
-        raise ValueError(
-            f"capture_attention: {type(model).__name__} has no GATConv, GATv2Conv or "
-            f"TransformerConv.{f' It cannot read {others}.' if others else ''}"
-        )
-    if others:
-        warnings.warn(f"capture_attention cannot read, and leaves out: {others}", stacklevel=3)
+    if others and readable:
+        _warn_of(others)
     captured: list[CapturedAttention] = []
     types = EdgeTypes(modules.values())
     with contextlib.ExitStack() as stack:
@@ -111,7 +105,39 @@ def capture_attention(model: nn.Module) -> Iterator[list[CapturedAttention]]:
         for name, layer in readable.items():
             for handle in _watch(name, layer, types, captured):
                 stack.enter_context(handle)
+        SOFTMAX_LISTENERS.append(listener := partial(_record_softmax, modules, types, captured))
+        stack.callback(SOFTMAX_LISTENERS.remove, listener)
         yield captured
+    if not readable and not captured:
+        raise ValueError(
+            f"capture_attention: {type(model).__name__} has no GATConv, GATv2Conv, TransformerConv "
+            f"or other layer of gatlab, and it has not called gatlab.edge_softmax."
+            + (f" It cannot read {others}." if others else "")
+        )
+    if others and not readable:
+        _warn_of(others)
+
+
+def _warn_of(others: str) -> None:
+    warnings.warn(f"capture_attention cannot read, and leaves out: {others}", stacklevel=4)
+
+
+def _record(name: str, graph: CscGraph, *edges_first: Any, edge_type: Any) -> CapturedAttention:
+    copy = partial(Tensor.clone, memory_format=torch.contiguous_format)
+    logits, attention = (None if x is None else copy(x.detach().T) for x in edges_first)
+    return CapturedAttention(name, graph, logits, attention, edge_type)  # type: ignore[arg-type]
+
+
+def _record_softmax(
+    modules: dict[str, nn.Module], types: EdgeTypes, captured: list[CapturedAttention], *seen: Any
+) -> None:
+    """Finds the calling module on Python's stack. Hooks on all modules would change their paths."""
+    names = {id(module): name for name, module in modules.items()}
+    for frame, _ in traceback.walk_stack(None):
+        if (name := names.get(id(frame.f_locals.get("self")))) is not None:
+            edge_type = types.of_call(modules[name], frame.f_locals.values())
+            captured.append(_record(name, *seen, edge_type=edge_type))
+            return
 
 
 def _watch(
@@ -124,17 +150,16 @@ def _watch(
         nonlocal was_read, edge_type
         was_read, edge_type = False, types.of_call(layer, (*args, *kwargs.values()))
 
-    def report(graph: CscGraph, logits: Tensor | None, attention: Tensor) -> None:
+    def report(graph: CscGraph, logits: Any, attention: Tensor, kind: Any = None) -> None:
         nonlocal was_read
-        was_read, logits = True, None if logits is None else logits.T.contiguous()
-        attention = attention.T.clone(memory_format=torch.contiguous_format)
-        captured.append(CapturedAttention(name, graph, logits, attention, edge_type))
+        was_read = True
+        captured.append(_record(name, graph, logits, attention, edge_type=kind or edge_type))
 
     def after_call(*_: Any) -> None:
         if not was_read:
             warnings.warn(
                 f"capture_attention leaves out {_title(name, layer)}: it computes its attention "
-                "in another place than its parent class does.",
+                "in another place than its parent class does, or it does not run fused.",
                 stacklevel=1,
             )
 
@@ -150,15 +175,3 @@ def _title(name: str, layer: nn.Module) -> str:
     if isinstance(layer, torch.jit.ScriptModule):
         kind = f"{layer.original_name} in TorchScript"
     return f"{name or 'the model'} ({kind})"
-
-
-def _has_attention(layer: Any) -> bool:
-    if isinstance(layer, torch.jit.ScriptModule):
-        return layer.original_name in [kind.__name__ for kind in READABLE]
-    if isinstance(layer, pyg.GeneralConv | pyg.HypergraphConv):  # where it is an option
-        return bool(getattr(layer, "attention", False) or getattr(layer, "use_attention", False))
-    if not isinstance(layer, pyg.MessagePassing):
-        return isinstance(layer, _OTHER_ATTENTION)
-    methods = (method for _, method in inspect.getmembers(type(layer), inspect.isfunction))
-    names = (name for method in methods for name in inspect.unwrap(method).__code__.co_names)
-    return isinstance(layer, _OTHER_ATTENTION) or "softmax" in names

@@ -71,11 +71,10 @@ class _GatLayer(AttentionLayer):
 
         # 3. The attention.
         vectors = self._vectors(dst is not None, rows is not None)
-        out, alpha = self._attend(
-            edges, (key, query, None), edge, vectors, self.bias, with_attention
-        )
+        ends, listed = edges.listed() if with_attention else (None, None)
+        out, alpha = self._attend(edges, (key, query, None), edge, vectors, self.bias, listed)
         out = out if residual is None else out + residual
-        return out if alpha is None else (out, with_its_edges(given, edges, alpha))
+        return out if alpha is None else (out, with_its_edges(given, edges, ends, alpha))
 
     def _why_not_this_call(self, given: Any, edge_attr: Any) -> str | None:
         for name, vector in self._parameters.items():

@@ -1,20 +1,23 @@
 """From the graph and the edge features that a layer is given to those that it attends over."""
 
 import weakref
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
+from torch_geometric.utils import is_sparse, to_edge_index
 
 from gatlab._tensors import PLAIN_TYPES, is_captured, is_recorded, outside_transforms
 from gatlab._torch_private import is_watched
-from gatlab.graph.convert import convert
+from gatlab.graph.convert import as_edge_index, convert
 from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.graph.edges import Edges
 from gatlab.graph.topology import Topology
 from gatlab.nn.features import Size, no_beta_warning
 
+EdgeType = tuple[str, str, str]
 ADJACENCIES = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
 REDUCTIONS = {
     "add": "sum",
@@ -35,10 +38,18 @@ class LayerEdges(NamedTuple):
     given: Tensor | CscGraph  # the caller's edges, as an `edge_index` or a graph
     loops: bool  # whether the self-loops of `given` have been replaced
     of_adjacency: bool = False
+    # In a heterogeneous layer, the graphs that were joined: each with its type and node counts.
+    relations: Sequence[tuple[EdgeType, Any, tuple[int, int]]] = ()
 
     def listed(self) -> tuple[Tensor, Tensor | slice]:
         """The edges as PyG would list them, and the id of each in ``topology``."""
         topology, ends = self.topology, self.topology.edge_index()
+        if topology.padded and not torch.compiler.is_dynamo_compiling() and is_captured(ends):
+            raise RuntimeError(
+                "gatlab: a CUDA graph cannot return the attention of a layer that replaces "
+                "self-loops, since the number of edges may change. Give the layer a CscGraph that "
+                "was used once before the capture, or build it with add_self_loops=False."
+            )
         ids: Any = topology.is_edge().nonzero()[:, 0] if topology.padded else slice(None)
         if self.loops and self.of_adjacency:  # it has the new self-loops among its other entries
             ids = (ends[1, ids] * topology.num_src + ends[0, ids]).argsort()
@@ -71,6 +82,16 @@ def layer_edges(
         edges = _of_adjacency(caller, given, loops, layer.backend)
     check_counts(caller, given, size, (edges.topology.num_src, edges.topology.num_dst))
     return edges
+
+
+def edge_list(given: Any) -> Tensor:
+    """A graph in any form as int64 sources and destinations, in the order of PyG's messages."""
+    if isinstance(given, CscGraph):
+        topology = topology_of(given)
+        return given.to_edge_index()[:, topology.is_edge() if topology.padded else slice(None)]
+    if is_sparse(given):
+        return to_edge_index(given)[0].flip(0)
+    return as_edge_index(given.as_tensor() if isinstance(given, EdgeIndex) else given).long()
 
 
 def check_counts(caller: str, given: Any, size: Size, counts: tuple[int, int]) -> None:
@@ -166,17 +187,11 @@ def _convert_or_reuse(
     return kept.topology
 
 
-def with_its_edges(given: Any, edges: LayerEdges, alpha: Tensor) -> tuple[Tensor, Tensor]:
-    """The edges that ``alpha`` belongs to, in the form that was ``given``; and ``alpha``."""
+def with_its_edges(
+    given: Any, edges: LayerEdges, ends: Any, alpha: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The ``ends`` that ``alpha`` belongs to, in the form that was ``given``; and ``alpha``."""
     topology = edges.topology
-    if topology.padded and not torch.compiler.is_dynamo_compiling() and is_captured(alpha):
-        raise RuntimeError(
-            "gatlab: a CUDA graph cannot return the attention of a layer that replaces self-loops, "
-            "since the number of edges may change. Give the layer a CscGraph that was used once "
-            "before the capture, or build it with add_self_loops=False."
-        )
-    ends, ids = edges.listed()
-    alpha = alpha if isinstance(ids, slice) else alpha[ids]
     if not edges.of_adjacency:
         return ends, alpha
     shape = (topology.num_dst, topology.num_src, alpha.shape[1])

@@ -18,8 +18,8 @@ from gatlab._migrations import upgrade_layer
 from gatlab._tensors import PLAIN_TYPES, hides_values
 from gatlab._torch_private import constant_for_compiler, has_hooks
 from gatlab.backends import BackendError
-from gatlab.graph.csc import CscGraph, topology_of
-from gatlab.nn._edges import REDUCTIONS, LayerEdges, check_counts
+from gatlab.graph.csc import CscGraph
+from gatlab.nn._edges import REDUCTIONS, LayerEdges, check_counts, edge_list
 from gatlab.nn._observer import Observer
 from gatlab.nn.features import (
     Features,
@@ -29,9 +29,9 @@ from gatlab.nn.features import (
     split_features,
     with_sparse_products,
 )
-from gatlab.ops.attention import attention
+from gatlab.ops.attention import attention, attention_in_two_steps
 from gatlab.ops.checks import checked_attention
-from gatlab.scores.score import Score
+from gatlab.scores.score import AttentionCall, AttentionOptions, Score
 
 Result = Tensor | tuple[Tensor, tuple[Tensor, Tensor]]
 # A row per edge; and the weight of `lin_edge`, if the operation has yet to multiply by it.
@@ -40,6 +40,7 @@ ProjectedEdges = tuple[Tensor | None, Tensor | None]
 _STEPS = ("edge_update", "message", "aggregate", "message_and_aggregate", "update")
 _DRIVERS = ("propagate", "edge_updater")
 _LINEAR_FORWARD = pyg.Linear.forward
+_DEFAULTS = AttentionOptions._field_defaults
 
 
 def _is_stock_driver(name: str, method: Any) -> bool:
@@ -92,12 +93,16 @@ class FusedLayer(pyg.MessagePassing):
                 )
         return False
 
+    def _why_not_fused(self) -> str | None:
+        """A reason against the fused path that only this kind of layer can have."""
+        return None
+
     def _observers(self) -> list[Observer]:
         return [hook for hook in hooks_of(self) if isinstance(hook, Observer)]
 
 
 class AttentionLayer(FusedLayer):
-    """What the three attention layers share."""
+    """What the attention layers share."""
 
     _parent: ClassVar[type]  # the layer of PyTorch Geometric that this one extends
     _score: ClassVar[Score]
@@ -121,9 +126,9 @@ class AttentionLayer(FusedLayer):
         projected_edges: ProjectedEdges,
         vectors: Sequence[Tensor],
         bias: Tensor | None,
-        with_attention: bool,
+        listed: Tensor | slice | None,
     ) -> tuple[Tensor, Tensor | None]:
-        """Calls the operation. Returns the output and, if asked, the attention ``[edges, heads]``.
+        """Calls the operation. Returns the output, and the attention of the ``listed`` edges.
 
         ``nodes`` are the projected keys, queries and values.
         """
@@ -141,16 +146,22 @@ class AttentionLayer(FusedLayer):
             "key": key, "query": query, "value": value, "edge": edge, "weights": weights,
             "edge_weight": edge_weight,
         }  # fmt: skip
-        settings = {
-            "num_heads": heads, "concat_heads": self.concat, "return_attention": with_attention,
-            "deterministic": self.deterministic, "backend": self.backend,
-            "dropout": float(self.dropout) if self.training else 0.0, **self._settings(),
-        }  # fmt: skip
-        call = checked_attention(self._score, edges.topology, x, settings, {}, bias)
+        call = self._call(
+            edges, x, bias, num_heads=heads, concat_heads=self.concat,
+            return_attention=listed is not None, **self._settings(),
+        )  # fmt: skip
+        return attention(call) if listed is None else attention_in_two_steps(call, listed)
+
+    def _call(
+        self, edges: LayerEdges, x: dict[str, Any], bias: Tensor | None = None, **settings: Any
+    ) -> AttentionCall:
+        """Checks the operation's inputs and settings, and shows them to the layer's observers."""
+        dropout = float(getattr(self, "dropout", 0)) if self.training else 0.0
+        settings.update(deterministic=self.deterministic, backend=self.backend, dropout=dropout)
+        call = checked_attention(self._score, edges.topology, x, _DEFAULTS | settings, {}, bias)
         for observer in self._observers():
             observer.sees_fused(self, edges, call)
-        out, alpha = attention(call)
-        return out, None if alpha is None else alpha.T.contiguous()
+        return call
 
     def _by_messages(self, x: Features, graph: Any, size: Any = None, **arguments: Any) -> Any:
         """The parent's ``forward``, on inputs in the forms that it knows."""
@@ -223,9 +234,9 @@ def for_message_passing(caller: str, x: Any, graph: Any, size: Any) -> tuple[Any
     """PyTorch Geometric knows neither a ``CscGraph`` nor one tensor for both sides of a block."""
     counts = size
     if isinstance(graph, CscGraph):
-        counts, topology = (graph.num_src_nodes, graph.num_dst_nodes), topology_of(graph)
+        counts = graph.num_src_nodes, graph.num_dst_nodes
         check_counts(caller, graph, split_features(caller, x, size)[2], counts)
-        graph = graph.to_edge_index()[:, topology.is_edge() if topology.padded else slice(None)]
+        graph = edge_list(graph)
         if isinstance(x, tuple | list) and x[1] is None:
             size = counts
     elif isinstance(graph, Tensor) and graph.layout != torch.strided:
@@ -257,11 +268,12 @@ def why_not_fused(layer: Any, graph: Any = None) -> str | None:
         return f"its {step}() has been replaced"
     if _is_exporting() or torch.jit.is_tracing():
         return "it is being exported, and the result must run without gatlab"
-    if isinstance(graph, SparseTensor):
-        return "the graph is a torch_sparse.SparseTensor"
-    if isinstance(graph, Tensor) and hides_values(graph):
-        return "its edge_index is a meta tensor, or torch.vmap maps over it"
-    return None
+    for each in graph.values() if isinstance(graph, dict) else [graph]:
+        if isinstance(each, SparseTensor):
+            return "the graph is a torch_sparse.SparseTensor"
+        if isinstance(each, Tensor) and hides_values(each):
+            return "its edge_index is a meta tensor, or torch.vmap maps over it"
+    return layer._why_not_fused()
 
 
 @constant_for_compiler

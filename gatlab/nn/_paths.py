@@ -11,7 +11,8 @@ from torch_geometric.nn import MessagePassing
 from gatlab.backends.interface import Call, choose
 from gatlab.nn._accelerate import FUSED_OF
 from gatlab.nn._layer import FusedLayer, why_not_fused
-from gatlab.nn._observer import Observer
+from gatlab.nn._observer import ModuleObserver, Observer
+from gatlab.nn._readers import has_attention
 
 _FUSED = "no tool needs the message of each edge"
 
@@ -41,6 +42,8 @@ class LayerPath:
 def explain_paths(model: nn.Module, /, *args: Any, **kwargs: Any) -> list[LayerPath]:
     """Tells for each attention layer whether it runs fused, and why.
 
+    It also names the attention layers for which gatlab has no fused version.
+
     Without inputs, the answer goes by each layer's settings, hooks and class. With inputs, the
     model is called once, and there is an answer for each call of a layer, with its backend. That is
     an ordinary call: in training mode, it updates the statistics of a batch norm.
@@ -62,20 +65,27 @@ def explain_paths(model: nn.Module, /, *args: Any, **kwargs: Any) -> list[LayerP
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"explain_paths: model must be a torch.nn.Module, got {model!r}")
-    kinds = (FusedLayer, *FUSED_OF)
-    layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, kinds)}
+    modules = model.named_modules()
+    layers = {name: m for name, m in modules if isinstance(m, FusedLayer) or has_attention(m)}
     if not args and not kwargs:
         return [_expected_path(name, layer) for name, layer in layers.items()]
     paths: list[LayerPath] = []
     with contextlib.ExitStack() as stack:
         for name, layer in layers.items():
-            stack.enter_context(layer.register_propagate_forward_hook(_Reporter(name, paths)))
+            if isinstance(layer, (FusedLayer, *FUSED_OF)):
+                stack.enter_context(layer.register_propagate_forward_hook(_Reporter(name, paths)))
+            elif not isinstance(layer, torch.jit.ScriptModule):  # which takes no hooks
+                path = _expected_path(name, layer)
+                hook = ModuleObserver(lambda *_, path=path: paths.append(path))  # type: ignore[misc]
+                stack.enter_context(layer.register_forward_hook(hook))
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         model(*args, **kwargs)
     return paths
 
 
-def _expected_path(name: str, layer: MessagePassing) -> LayerPath:
+def _expected_path(name: str, layer: nn.Module) -> LayerPath:
+    if not isinstance(layer, (FusedLayer, *FUSED_OF)):
+        return LayerPath(name, False, f"gatlab has no fused {type(layer).__name__}")
     if not isinstance(layer, FusedLayer):
         cure = "call gatlab.nn.accelerate" if type(layer) in FUSED_OF else "derive it from gatlab's"
         return LayerPath(name, False, f"it is PyTorch Geometric's own layer: {cure}")

@@ -1,5 +1,6 @@
 """From what a layer computes to its attention, on either path."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,20 +8,28 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 import torch_geometric.nn as pyg
-from torch import Tensor
-from torch_geometric import EdgeIndex
-from torch_geometric.utils import is_sparse, to_edge_index
+from torch import Tensor, nn
+from torch_geometric.utils import is_sparse
 
 from gatlab.backends.reference import backend as reference
 from gatlab.backends.reference import equations
 from gatlab.graph.csc import CscGraph, graph_of
-from gatlab.nn._edges import LayerEdges, vector_values
+from gatlab.nn._edges import LayerEdges, edge_list, vector_values
 from gatlab.nn._observer import Observer
 
-READABLE = (pyg.GATConv, pyg.GATv2Conv, pyg.TransformerConv)
+READABLE = (pyg.GATConv, pyg.GATv2Conv, pyg.TransformerConv)  # on either path
+# Besides any layer of message passing that calls a softmax.
+_OTHER_ATTENTION = (
+    nn.MultiheadAttention,
+    pyg.AttentionalAggregation,
+    pyg.DenseGATConv,
+    pyg.DNAConv,
+    pyg.FAConv,
+    pyg.GPSConv,
+)
 
-# Takes the graph, and the logits and the attention as `[edges, heads]`.
-Report = Callable[[CscGraph, Tensor | None, Tensor], None]
+# Takes the graph, the logits and the attention as `[edges, heads]`, and perhaps an edge type.
+Report = Callable[..., None]
 
 
 class Reader(Observer):
@@ -41,15 +50,24 @@ class Reader(Observer):
         # In at least fp32, on the values that the operation gets: it rounds the weights too.
         ends, inputs = reference.prepare(call)
         logits, topology = reference.logits(call, ends, inputs), edges.topology
+        weights, start = equations.softmax(ends, logits), 0
+        for kind, given, counts in edges.relations:
+            graph = CscGraph.from_edge_index(edge_list(given), counts)
+            own, start = slice(start, start + graph.num_edges), start + graph.num_edges
+            self._report(graph, logits[own], weights[own], kind)
+        if edges.relations:
+            return
         edge_index, ids = edges.listed()
         graph = graph_of(topology)
         if not isinstance(ids, slice):
             graph = CscGraph.from_edge_index(edge_index, (topology.num_src, topology.num_dst))
-        self._report(graph, logits[ids], equations.softmax(ends, logits)[ids])
+        self._report(graph, logits[ids], weights[ids])
 
     @torch.no_grad()
     def __call__(self, layer: pyg.MessagePassing, inputs: Any, output: Tensor) -> None:
         """After ``propagate``, which knows the edges and the numbers of nodes."""
+        if not isinstance(layer, READABLE):
+            return
         given, size, arguments = inputs
         edges = _edges_of(layer, given)
         logits, attention = self._scores.take(layer, arguments.get("alpha"))
@@ -114,10 +132,8 @@ def _drops(layer: pyg.MessagePassing) -> bool:
 
 def _edges_of(layer: pyg.MessagePassing, given: Any) -> Tensor:
     """Sources and destinations, in the order of the layer's messages."""
-    if is_sparse(given):
-        return to_edge_index(given)[0].flip(0)
-    edges = given.as_tensor() if isinstance(given, EdgeIndex) else given
-    return edges if layer.flow == "source_to_target" else edges.flip(0)
+    is_forward = layer.flow == "source_to_target" or is_sparse(given)
+    return edge_list(given) if is_forward else edge_list(given).flip(0)
 
 
 def _edge_attr(given: Any, arguments: dict[str, Any]) -> Tensor | None:
@@ -144,3 +160,15 @@ def _logits(layer: Any, src: Tensor, dst: Tensor | None, edge_attr: Tensor | Non
     if isinstance(layer, pyg.GATv2Conv):
         return (F.leaky_relu(src + dst, layer.negative_slope) * layer.att).sum(-1)
     return (src * dst).sum(-1) / layer.out_channels**0.5
+
+
+def has_attention(layer: Any) -> bool:
+    if isinstance(layer, torch.jit.ScriptModule):
+        return layer.original_name in [kind.__name__ for kind in READABLE]
+    if isinstance(layer, pyg.GeneralConv | pyg.HypergraphConv):  # where it is an option
+        return bool(getattr(layer, "attention", False) or getattr(layer, "use_attention", False))
+    if not isinstance(layer, pyg.MessagePassing):
+        return isinstance(layer, _OTHER_ATTENTION)
+    methods = (method for _, method in inspect.getmembers(type(layer), inspect.isfunction))
+    names = (name for method in methods for name in inspect.unwrap(method).__code__.co_names)
+    return isinstance(layer, _OTHER_ATTENTION) or "softmax" in names

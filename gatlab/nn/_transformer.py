@@ -113,8 +113,9 @@ class TransformerConv(AttentionLayer, pyg.TransformerConv):
         own = project_destinations(self.lin_skip, dst, num_dst) if self.root_weight else None
 
         # 3. The attention. Without a gate, the node's own projection is simply added.
-        gated, asked = own is not None and self.lin_beta is not None, return_attention_weights
-        out, alpha = self._attend(edges, nodes, edge, (), None if gated else own, asked is not None)
+        gated = own is not None and self.lin_beta is not None
+        listed = None if return_attention_weights is None else slice(None)
+        out, alpha = self._attend(edges, nodes, edge, (), None if gated else own, listed)
         if own is not None and gated:
             gate = self.lin_beta(torch.cat([out, own, out - own], dim=1)).sigmoid()
             out = gate * own + (1 - gate) * out

@@ -1,4 +1,4 @@
-"""Aggregation without attention, and its custom op. cuDNN is its one native backend."""
+"""Aggregation without attention, as a contraction or as a custom op on cuDNN."""
 
 from typing import Any
 
@@ -7,11 +7,13 @@ from torch import Tensor
 
 from gatlab._native import _C
 from gatlab._tensors import is_transformed
+from gatlab._torch_private import is_watched
 from gatlab.backends.cudnn import aggregation as kernels
-from gatlab.backends.interface import AggregationCall, AggregationInputs, choose
+from gatlab.backends.interface import AggregationCall, AggregationInputs, Factors, choose
 from gatlab.backends.reference import backend as reference
 from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.graph.topology import Topology
+from gatlab.ops._contraction import Step, contract
 from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, vmap_by_looping
 from gatlab.ops._reference_gradients import refuse_second_derivative
 from gatlab.ops.checks import Checker, not_one_of
@@ -39,7 +41,8 @@ def agg_simple(
         edge_features: ``[num_edges, width]``, by edge id.
         concat_features: ``[num_dst_nodes, width]``, appended as they are.
         aggr: ``"sum"``, ``"mean"``, ``"max"`` or ``"min"``.
-        backend: ``"auto"``, ``"reference"`` or ``"cudnn"``.
+        backend: ``"auto"``, or the name of a backend. ``"cpu"`` and ``"triton"`` have the sum and
+            the mean only.
 
     Returns:
         One row per destination, ``[reduced nodes | reduced edges | concat_features]``.
@@ -61,9 +64,29 @@ def agg_simple(
         aggr=aggr,
         backend=backend,
     )
-    if not choose("agg_simple", backend, call).native:
+    chosen: Any = choose("agg_simple", backend, call)
+    if not chosen.native:
         return reference.aggregation(call)
-    return torch.ops.gatlab.aggregation(*call.topology.fields(), *call.inputs, call.aggr)[0]
+    if chosen.aggregates:
+        return torch.ops.gatlab.aggregation(*call.topology.fields(), *call.inputs, call.aggr)[0]
+    step, (node, edge, concat) = Step(call.topology, chosen.name, "query"), call.inputs
+    weight, parts = _equal_weights(step) if aggr == "mean" else None, []
+    if node is not None:
+        parts.append(contract(step, Factors(weight, key=node.unsqueeze(1)))[0].squeeze(1))
+    if edge is not None:
+        parts.append(contract(step, Factors(weight, gate=edge.unsqueeze(1)))[0].squeeze(1))
+    parts += [] if concat is None else [concat]
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+
+def _equal_weights(step: Step) -> Tensor:
+    """One over each edge's in-degree. Dividing afterwards could let a 16-bit sum overflow."""
+
+    def build() -> Tensor:
+        share = step.topology.offsets.diff().float().reciprocal().view(-1, 1, 1)
+        return contract(step._replace(wanted="gate"), Factors(query=share))[0].squeeze(1)
+
+    return build() if is_watched() else step.topology.cached("equal weights", build)
 
 
 def check_aggregation(

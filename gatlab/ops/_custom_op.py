@@ -76,7 +76,7 @@ def forward(backend: NativeBackend, call: AttentionCall) -> tuple[Tensor, Tensor
 def backward(step: BackwardStep) -> AttentionInputs:
     backend, call, saved, grad_output, grad_attention = step
     if is_transformed([grad_output, grad_attention]):  # the op would drop a tangent in silence
-        masked = _with_drawn_mask(backend, call)
+        masked = with_drawn_mask(backend, call)
         return reference_gradients.first_derivative(masked, grad_output, grad_attention)
     gradients = torch.ops.gatlab.attention_backward(
         grad_output, grad_attention, *saved, *_flatten(backend, call)
@@ -96,7 +96,7 @@ def with_mask(call: AttentionCall, factors: Tensor) -> AttentionCall:
     )
 
 
-def _with_drawn_mask(backend: NativeBackend, call: AttentionCall) -> AttentionCall:
+def with_drawn_mask(backend: NativeBackend, call: AttentionCall) -> AttentionCall:
     """Asks the kernels which edges the call's seed drops. With equal logits, only those get 0."""
     topology, heads, p = call.topology, call.options.num_heads, call.options.dropout
     if call.dropout_seed is None:
@@ -116,7 +116,7 @@ def _enter(call: AttentionCall) -> None:
             is_plain(call.options.score.operation, name, tensor)  # raises if its memory is gone
 
 
-def _empty_if_none(tensor: Tensor | None, like: Tensor) -> Tensor:
+def empty_if_none(tensor: Tensor | None, like: Tensor) -> Tensor:
     """An op must return tensors, so an empty one stands for None."""
     return like.new_empty(0) if tensor is None else tensor
 
@@ -135,6 +135,8 @@ def vmap_by_looping(op: Callable[..., Any]) -> Callable[..., Any]:
             op(*(sample(value, dim, index) for value, dim in zip(arguments, in_dims, strict=True)))
             for index in range(max(info.batch_size, 1))
         ]
+        if isinstance(calls[0], Tensor):
+            return torch.stack(calls)[: info.batch_size], 0
         results = tuple(torch.stack(each)[: info.batch_size] for each in zip(*calls, strict=True))
         return results, (0,) * len(results)
 
@@ -143,13 +145,11 @@ def vmap_by_looping(op: Callable[..., Any]) -> Callable[..., Any]:
 
 def _flat_results(results: Results) -> tuple[Tensor, ...]:
     output, attention, (saved, more_saved) = results
-    return output, _empty_if_none(attention, output), saved, _empty_if_none(more_saved, saved)
+    return output, empty_if_none(attention, output), saved, empty_if_none(more_saved, saved)
 
 
 def _flat_gradients(gradients: AttentionInputs) -> tuple[Tensor, ...]:
-    return tuple(
-        _empty_if_none(getattr(gradients, name), gradients.key) for name in _DIFFERENTIABLE
-    )
+    return tuple(empty_if_none(getattr(gradients, name), gradients.key) for name in _DIFFERENTIABLE)
 
 
 @torch.library.custom_op(
@@ -195,7 +195,7 @@ def _differentiate_backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tenso
     backend, topology, options, seed = ctx.call
     *inputs, grad_output, grad_attention = ctx.saved_tensors
     call = AttentionCall(topology, AttentionInputs(*inputs), options, dropout_seed=seed)
-    masked = _with_drawn_mask(backend, call)
+    masked = with_drawn_mask(backend, call)
     found = reference_gradients.second_derivative(masked, grad_output, grad_attention, cotangents)
     for_inputs = _flat_call_gradients([found.get(name) for name in _INPUTS])
     return found.get("grad_output"), found.get("grad_attention"), None, None, *for_inputs

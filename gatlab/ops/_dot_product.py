@@ -6,11 +6,10 @@ from torch import Tensor
 
 from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.ops.attention import attention
-from gatlab.ops.checks import check_switches, checked_attention, not_one_of
+from gatlab.ops.checks import check_switches, checked_attention, is_in_csc_order
 from gatlab.scores import DOT_PRODUCT
 from gatlab.scores.score import AttentionCall
 
-_ORDERS = ("csc", "edges")
 _NAMES = {"key": "key_features", "query": "query_features", "value": "value_features"}
 
 
@@ -130,8 +129,6 @@ def check_dot_product(
     """Takes all arguments of ``mha_simple``."""
     topology = topology_of(graph, "mha_simple")
     check_switches("mha_simple", switches)
-    if score_order is not None and score_order not in _ORDERS:
-        raise not_one_of("mha_simple", "score_order", score_order, _ORDERS)
     x = {
         "key": key_features, "query": query_features, "value": value_features,
         "edge": edge_features, "score_bias": score_bias, "score_weight": score_weight,
@@ -143,14 +140,9 @@ def check_dot_product(
         "fp32_feature_grads": switches["high_precision_dgrad"],
     }  # fmt: skip
     call = checked_attention(DOT_PRODUCT, topology, x, settings, _NAMES)
-    if (score_bias is None and score_weight is None) or score_order == "csc":
+    what = "" if score_bias is None and score_weight is None else "score_bias and score_weight"
+    if is_in_csc_order("mha_simple", topology, what, "score_order", score_order) or not what:
         return call
-    if score_order is None and topology.edge_ids is not None:
-        raise ValueError(
-            "mha_simple: this graph's edges are not known to be sorted by destination, so "
-            "score_bias and score_weight could be in two orders. Pass score_order='edges' if their "
-            "columns follow your edge_index, or score_order='csc' if they follow the CSC positions."
-        )
     given = {name: getattr(call.inputs, name) for name in ("score_bias", "score_weight")}
     reordered = {name: topology.to_csc_order(t) for name, t in given.items() if t is not None}
     return call._replace(inputs=call.inputs._replace(**reordered))

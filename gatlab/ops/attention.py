@@ -14,9 +14,19 @@ from torch import Tensor
 
 from gatlab._tensors import is_plain
 from gatlab._torch_private import is_watched
-from gatlab.backends.interface import Backend, BackwardStep, NativeBackend, choose, recall, remember
+from gatlab.backends.interface import (
+    Backend,
+    BackwardStep,
+    Factors,
+    NativeBackend,
+    StepCall,
+    choose,
+    recall,
+    remember,
+)
 from gatlab.backends.reference import backend as reference
 from gatlab.ops import _custom_op as op
+from gatlab.ops._contraction import Step, contract
 from gatlab.scores.score import AttentionCall, AttentionInputs, dropout_rule
 
 
@@ -44,6 +54,39 @@ def attention(call: AttentionCall) -> tuple[Tensor, Tensor | None]:
     if bias is not None and not adds_bias:
         output = output + bias
     return output, weights if options.return_attention else None
+
+
+def attention_in_two_steps(call: AttentionCall, listed: Tensor | slice) -> tuple[Tensor, Tensor]:
+    """The output, and the ``[edges, heads]`` attention of the listed edges, in that order.
+
+    The output is computed from that very tensor, so that it has a gradient with respect to it.
+    """
+    x, options, topology, mask = call.inputs, call.options, call.topology, None
+    sends_edges = x.value is not None and x.edge is not None
+    if sends_edges and x.edge is not None and x.edge_weight is not None:
+        x = x._replace(
+            edge=_project_edges(x.edge, x.edge_weight.to(x.edge.dtype)), edge_weight=None
+        )
+    first = call._replace(inputs=x, bias=None)
+    if options.dropout and not options.score.attention_after_dropout:
+        backend: Any = choose(options.score.operation, options.backend, first)
+        first = op.with_drawn_mask(backend, _with_dropout(first, backend))
+        mask = first.inputs.dropout_mask
+    weights = returned = attention(first)[1].T.contiguous()  # type: ignore[union-attr]
+    if isinstance(listed, Tensor):
+        returned = weights[listed]
+        weights = torch.zeros_like(weights).index_copy(0, listed, returned)
+    weights = weights if mask is None else weights * mask.T
+
+    by_head = options.num_heads, -1
+    sums = Factors(weights, key=(x.key if x.value is None else x.value).unflatten(1, by_head))
+    name = options.backend if options.backend in ("triton", "cpu", "reference") else "auto"
+    step = Step(topology, choose("weighted_sum", name, StepCall(topology, sums)).name, "query")
+    (out,) = contract(step, sums)
+    if sends_edges and x.edge is not None:
+        out = out + contract(step, Factors(weights, gate=x.edge.unflatten(1, by_head)))[0]
+    out = out.flatten(1) if options.concat_heads else out.mean(1)
+    return out if call.bias is None else out + call.bias, returned
 
 
 def _project_edges(edge: Tensor, weight: Tensor) -> Tensor:

@@ -32,6 +32,19 @@ def not_one_of(operation: str, name: str, value: Any, allowed: Collection[str]) 
     return ValueError(f"{operation}: {name} must be one of {names}, got {value!r}")
 
 
+def is_in_csc_order(operation: str, topology: Topology, what: str, name: str, order: Any) -> bool:
+    """cuDNN takes some inputs by CSC position. Where edge ids differ, the caller must choose."""
+    if order is not None and order not in ("csc", "edges"):
+        raise not_one_of(operation, name, order, ("csc", "edges"))
+    if order is None and what and topology.edge_ids is not None:
+        raise ValueError(
+            f"{operation}: this graph's edges are not known to be sorted by destination, so {what} "
+            f"could be in two orders. Pass {name}='edges' if they follow your edge_index, or "
+            f"{name}='csc' if they follow the CSC positions."
+        )
+    return order == "csc"
+
+
 def checked_attention(
     score: Score,
     topology: Topology,
@@ -182,19 +195,30 @@ class Checker:
         self.needs_grad = self.needs_grad or value.requires_grad
         return value
 
-    def features(self, name: str, value: Any, rows: int, row_meaning: str) -> Tensor:
-        """A ``[rows, width]`` matrix of the call's one dtype; under autocast, cast to that."""
+    def floats(
+        self, name: str, value: Any, rows: int, row_meaning: str, after: dict[int, str]
+    ) -> Tensor:
+        """``after`` has each allowed number of dimensions, and the names of all but the first."""
         tensor = self.tensor(name, value)
         if tensor.dtype not in _FLOATS:
             raise TypeError(
                 f"{self.operation}: {name} must be float32, float16, bfloat16 or float64, got "
                 f"{tensor.dtype}. Convert it with .float()."
             )
-        if tensor.ndim != 2 or tensor.shape[0] != rows:
+        if tensor.ndim not in after or tensor.shape[0] != rows:
+            shapes = " or ".join([f"[{rows}{shape}]" for shape in after.values()])
             raise ValueError(
-                f"{self.operation}: {name} must have shape [{rows}, width], one row per "
-                f"{row_meaning}, got {list(tensor.shape)}"
+                f"{self.operation}: {name} must have shape {shapes}, one row per {row_meaning}, "
+                f"got {list(tensor.shape)}"
             )
+        return tensor
+
+    def features(
+        self, name: str, value: Any, rows: int, row_meaning: str, by_head: bool = False
+    ) -> Tensor:
+        """A ``[rows, width]`` matrix of the call's one dtype; under autocast, cast to that."""
+        shapes = {3: ", heads, width", 2: ", width"} if by_head else {2: ", width"}
+        tensor = self.floats(name, value, rows, row_meaning, shapes)
         if self.autocast_dtype is not None and tensor.dtype != torch.float64:
             tensor = tensor.to(self.autocast_dtype)
         if self.dtype is None:

@@ -10,6 +10,15 @@ from gatlab.backends.interface import explain
 from gatlab.ops._aggregation import agg_simple, check_aggregation
 from gatlab.ops._dot_product import check_dot_product, mha_simple
 from gatlab.ops._gat import check_gat, mha_gat, mha_gat_v2
+from gatlab.ops._relations import agg_hg_basis_post, check_relations
+from gatlab.ops.steps import (
+    check_edge_dot,
+    check_edge_softmax,
+    check_weighted_sum,
+    edge_dot,
+    edge_softmax,
+    weighted_sum,
+)
 from gatlab.scores import GAT, GAT_V2
 
 # Each operation, and the function that checks its arguments.
@@ -18,6 +27,10 @@ _CHECKS: dict[Callable[..., Any], Callable[..., Any]] = {
     mha_gat_v2: functools.partial(check_gat, GAT_V2),
     mha_simple: check_dot_product,
     agg_simple: check_aggregation,
+    agg_hg_basis_post: lambda **arguments: check_relations(**arguments)[0],
+    edge_dot: check_edge_dot,
+    edge_softmax: check_edge_softmax,
+    weighted_sum: check_weighted_sum,
 }
 OPERATIONS = {operation.__name__: operation for operation in _CHECKS}
 
@@ -33,7 +46,7 @@ def explain_backend(operation: Callable[..., Any], /, *args: Any, **kwargs: Any)
     """Tells which backend a call would take, and why, without running it.
 
     Args:
-        operation: :func:`mha_gat`, :func:`mha_gat_v2`, :func:`mha_simple` or :func:`agg_simple`.
+        operation: One of gatlab's operations, such as :func:`mha_gat` or :func:`edge_dot`.
         *args: The call's arguments.
         **kwargs: The call's keyword arguments.
 

@@ -15,7 +15,8 @@ native_gpu_target = target_fixture(lambda target: target.device == "cuda" and ta
 auto_target = target_fixture(lambda target: (target.backend, target.device) in AUTO)
 # cuDNN gives NaN where others mask: see tests/backends/cudnn/test_on_gpu.py.
 masking_target = target_fixture(lambda target: target.backend != "cudnn")
-aggregating_target = target_fixture(lambda target: target.aggregates)
+aggregating_target = target_fixture(lambda target: target.reductions)
+stepping_target = target_fixture(lambda target: target.has_steps)
 
 
 @pytest.fixture(params=OPS)

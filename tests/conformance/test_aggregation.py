@@ -9,16 +9,20 @@ from torch.testing import assert_close
 import gatlab
 from support import oracle
 from support.problems import Problem, graph_of, star
+from support.targets import REDUCTIONS
 
-REDUCTIONS = ["sum", "mean", "max", "min"]
 NAMES = ["node_features", "edge_features", "concat_features"]
 
 
 @pytest.fixture
 def aggregate(aggregating_target):
-    return lambda graph, **options: gatlab.agg_simple(
-        graph, backend=aggregating_target.backend, **options
-    )
+    """A reduction that the backend lacks goes to `auto`."""
+
+    def run(graph, aggr="sum", **features):
+        backend = aggregating_target.backend if aggr in aggregating_target.reductions else "auto"
+        return gatlab.agg_simple(graph, aggr=aggr, backend=backend, **features)
+
+    return run
 
 
 @pytest.fixture
@@ -82,11 +86,21 @@ def test_no_edges(aggregate, device, aggr, nodes):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.large
 def test_16_bit_sums_do_not_stall(aggregate, device, dtype):
     x = torch.ones(5001, 4, dtype=dtype, device=device, requires_grad=True)
     assert_close(aggregate(star(5000, device, inward=True), node_features=x, aggr="mean")[0], x[0])
+    large = aggregate(star(5000, device, inward=True), node_features=x * 64, aggr="mean")
+    assert_close(large[0], x[0] * 64)  # their sum would overflow fp16
     aggregate(star(5000, device, inward=False), node_features=x).sum().backward()
     assert_close(x.grad[0], torch.full_like(x[0], 5000))
+
+
+def test_the_features_may_be_changed_in_place_afterwards(aggregate, device):
+    x = torch.ones(3, 2, device=device, requires_grad=True)
+    out = aggregate(graph_of("1>0 2>0", device=device), node_features=(rows := x * 1), aggr="mean")
+    rows.zero_(), out.relu_().sum().backward()
+    assert x.grad[:, 0].tolist() == [0, 0.5, 0.5]
 
 
 def test_autocast(aggregate, device):

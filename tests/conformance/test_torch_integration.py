@@ -12,6 +12,7 @@ from support.problems import (
     OPS,
     Problem,
 )
+from support.steps import Steps
 from support.targets import TARGETS
 
 
@@ -78,6 +79,31 @@ def test_opcheck_of_aggregation(aggr):
         gatlab.agg_simple(graph, **features, aggr=aggr, backend="cudnn").sum().backward()
 
     opcheck_all(run, {"gatlab::aggregation", "gatlab::aggregation_backward"})
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_opcheck_of_the_steps(auto_target, dtype):
+    steps = Steps(dtype=dtype)
+    steps.inputs["key"] = steps.inputs["key"].mT.contiguous().mT
+    graph, ops = steps.graph(auto_target.device), {"gatlab::contract", "gatlab::edge_softmax"}
+    opcheck_all(lambda: steps.run(auto_target, 1, graph), ops)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+@pytest.mark.gpu
+def test_opcheck_of_the_aggregation_by_type(mixed):
+    if not gatlab.backend_status()["cudnn"].usable:
+        pytest.skip("needs cuDNN")
+    graph, types = Problem().graph("cuda"), torch.randint(4, (230,), device="cuda")
+    x, comb = (torch.randn(rows, 5, device="cuda", requires_grad=True) for rows in (37, 4))
+
+    def run():
+        gatlab.agg_hg_basis_post(
+            graph, node_features=x, edge_types=types, num_edge_types=4, type_order="edges",
+            weights_comb=comb if mixed else None, backend="cudnn",
+        ).sum().backward()  # fmt: skip
+
+    opcheck_all(run, {"gatlab::relations", "gatlab::relations_backward"})
 
 
 def test_opcheck_of_the_references_ordered_sums():

@@ -9,6 +9,7 @@ import gatlab
 from support import oracle
 from support.oracle import relative_error
 from support.problems import Problem
+from support.steps import Steps
 from support.targets import Target
 
 pytestmark = pytest.mark.filterwarnings("error:There is a performance drop")
@@ -214,6 +215,44 @@ def test_aggregation(auto_target, name, aggr):
         lambda x: oracle.aggregation(problem.edge_index, 3, x.sin(), None, None, aggr), x.double()
     )
     assert relative_error(actual, expected) < 1e-4
+
+
+NESTED = {
+    "jacfwd of jacfwd": lambda f, x: func.jacfwd(func.jacfwd(loss(f)))(x),
+    "jacrev of jacfwd": lambda f, x: func.jacrev(func.jacfwd(loss(f)))(x),
+    "functionalize of grad": lambda f, x: func.functionalize(func.grad(loss(f)))(x),
+    "compiled grad": lambda f, x: torch.compile(func.grad(loss(f)), backend="aot_eager")(x),
+}
+
+
+@pytest.mark.parametrize("name", DIFFERENTIATING | OF_BACKWARD | FUSED | NESTED)
+def test_the_three_steps(auto_target, name):
+    """Where the backend is named, the kernels compute every derivative."""
+    steps = Steps(num_src=3, num_dst=3, num_edges=6, heads=2, width=2, value_width=1)
+    graph, shapes = steps.graph(auto_target.device), [x.shape for x in steps.inputs.values()]
+
+    def of_one_vector(attend):
+        def f(x):
+            parts = zip(x.split([shape.numel() for shape in shapes]), shapes, strict=True)
+            results = attend(*(part.view(shape) for part, shape in parts))
+            return torch.cat([result.flatten() for result in results])
+
+        return f
+
+    def exact(key, query, values, bias, gate):
+        incoming = (steps.edge_index[1] == torch.arange(3)[:, None]).double()  # [nodes, edges]
+        j, i = steps.edge_index
+        products = (key[j] * query[i] * gate).sum(-1)
+        powers = steps.cap(products, bias).exp()
+        weights = powers / (incoming @ powers)[i]
+        return products, weights, (incoming @ (weights * values[j, :, 0]))[..., None]
+
+    transform = (DIFFERENTIATING | OF_BACKWARD | FUSED | NESTED)[name]
+    backend = auto_target.backend if name not in NESTED or name.startswith("jacrev") else "auto"
+    x = torch.cat([x.flatten() for x in steps.inputs.values()])
+    ours = of_one_vector(lambda *parts: steps.ours(graph, backend, *parts))
+    expected = transform(of_one_vector(exact), x.double())
+    assert relative_error(transform(ours, x.to(graph.device)), expected) < 1e-4
 
 
 def test_second_derivative_with_one_tensor_in_every_role(auto_target):

@@ -18,7 +18,7 @@ from support.problems import OPS, Problem, hubs_on_both_sides
 from support.targets import target_fixture
 
 target = target_fixture()
-aggregating_target = target_fixture(lambda target: target.aggregates)
+aggregating_target = target_fixture(lambda target: target.reductions)
 devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
 
@@ -137,7 +137,8 @@ def test_padding_is_not_aggregated(aggregating_target, aggr):
     device, found = aggregating_target.device, []
     edges, x = torch.randint(5, (2, 40), device=device), torch.randn(5, 3, device=device)
     for graph in (padded_graph(edges, 5), CscGraph.from_edge_index(edges, 5).with_self_loops()):
-        options = {"aggr": aggr, "backend": aggregating_target.backend}
+        has_it = aggr in aggregating_target.reductions
+        options = {"aggr": aggr, "backend": aggregating_target.backend if has_it else "auto"}
         output = gatlab.agg_simple(graph, node_features=x.requires_grad_(), **options)
         found.append((output, torch.autograd.grad(output.square().sum(), x)))
     assert_close(*found)

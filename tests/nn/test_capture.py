@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import softmax
 
+import gatlab
 from gatlab import data, nn
 from support.pyg import Net, shop, small_graph, twins
 
@@ -286,3 +287,37 @@ def test_weights_that_a_subclass_changes_after_scoring():
     layer, inputs = Halved(4, 3), small_graph()
     [call] = capture(layer, *inputs)
     assert_close(call.attention.T, layer(*inputs, return_attention_weights=True)[1][1])
+
+
+class OwnScore(torch.nn.Module):
+    def forward(self, x, graph):
+        x = x if isinstance(x, tuple) else (x, x)
+        return gatlab.weighted_sum(graph, self.weigh(graph, *x), x[0])
+
+    def weigh(self, graph, keys, queries):
+        return gatlab.edge_softmax(graph, gatlab.edge_dot(graph, keys, queries).tanh())
+
+
+def test_every_edge_softmax_of_a_users_module_is_recorded():
+    x, edges = small_graph()
+    graph = gatlab.CscGraph.from_edge_index(edges)
+    steps = [OwnScore(), nn.GATConv(4, 4), OwnScore()]
+    model = pyg.Sequential("x, g", [(step, "x, g -> x") for step in steps])
+    with nn.capture_attention(model) as captured:
+        out = torch.compile(model, backend="eager")(x, graph)
+        OwnScore()(x, graph), gatlab.edge_softmax(graph, x[edges[0]])  # not the model's
+    model(x, graph)
+    assert [record.name for record in captured] == ["module_0", "module_1", "module_2"]
+    assert_close(captured[0].logits[0], (x[edges[0]] * x[edges[1]]).sum(1).tanh())
+    assert_close(captured[0].attention[0], steps[0].weigh(graph, x, x))
+    assert_close(out, model(x, graph))
+    assert not captured[2].attention.requires_grad and len(captured[2].to_dataframe()) == 19
+
+
+def test_a_users_module_is_recorded_with_its_edge_type():
+    kinds = [("a", "to", "b"), ("b", "to", "a")]
+    model = pyg.HeteroConv({kind: OwnScore() for kind in kinds})
+    graphs = {kind: gatlab.CscGraph.from_edge_index([[0, 1], [1, 1]], 2) for kind in kinds}
+    with nn.capture_attention(model) as captured:
+        model({"a": torch.ones(2, 3), "b": torch.ones(2, 3)}, graphs)
+    assert [record.edge_type for record in captured] == kinds

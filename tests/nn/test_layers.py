@@ -143,7 +143,7 @@ def test_editing_the_returned_edges_changes_nothing(conv):
     layer, x, edges = conv(3, 2), torch.randn(3, 3), edges_of("0>1 2>1")
     out, (returned, _) = layer(x, edges, return_attention_weights=True)
     returned.zero_()
-    assert torch.equal(layer(x, edges), out)
+    assert torch.equal(layer(x, edges, return_attention_weights=True)[0], out)
 
 
 def test_first_use_in_inference_mode_then_training(any_conv):

@@ -128,7 +128,20 @@ def test_numpy_scalars_are_numbers():
         (gatlab.mha_gat, (X.double(), ones(8).double()), {}),
         (gatlab.mha_gat_v2, (X.double(), ones(4).double()), {"high_precision_grad": True}),
         (gatlab.mha_simple, (X.double(),) * 3, {"score_order": "edges"}),
-        (gatlab.agg_simple, (), {"node_features": X}),
+        (gatlab.agg_simple, (), {"node_features": X, "aggr": "max"}),
+        (gatlab.edge_dot, (X.double(),) * 2, {}),
+        (gatlab.edge_softmax, (ones(GRAPH.num_edges).double(),), {}),
+        (gatlab.weighted_sum, (ones(GRAPH.num_edges), X.double()), {}),
+        (
+            gatlab.agg_hg_basis_post,
+            (),
+            {
+                "node_features": X.double(),
+                "edge_types": ones(GRAPH.num_edges).long(),
+                "num_edge_types": 2,
+                "type_order": "edges",
+            },
+        ),
     ],
 )
 def test_explain_backend(operation, arguments, options):
@@ -137,6 +150,42 @@ def test_explain_backend(operation, arguments, options):
     assert "not cudnn: It runs on an NVIDIA GPU" in str(choice)
     named = gatlab.explain_backend(operation, GRAPH, *arguments, **options, backend="reference")
     assert str(named) == "reference: asked for by name"
+
+
+@pytest.mark.parametrize(
+    ("operation", "shapes", "message"),
+    [
+        ("edge_dot", [(4, 2, 5), (2, 2, 5)], r"key must have shape \[3, heads, width\] or \[3, w"),
+        ("edge_dot", [(3, 2, 5), (3, 2, 5)], r"query must have shape \[2, .* per destination"),
+        ("edge_dot", [(3, 2, 5), (2, 10)], r"query must have the heads .* \[2, 2, 5\], got"),
+        ("edge_dot", [(3, 2, 5), (2, 2, 5), (4, 2)], r"gate must have the heads .* \[4, 2, 5\]"),
+        ("edge_dot", [(3, 5), (2, 5), (3, 5)], r"gate must have shape \[4, .* per edge"),
+        ("edge_softmax", [(2, 4)], r"logits must have shape \[4, heads\] or \[4\], one row per"),
+        ("edge_softmax", [(4, 2, 1)], r"logits must have shape"),
+        ("weighted_sum", [(2, 4), (3, 2, 5)], r"weights must have shape \[4, heads\]"),
+        ("weighted_sum", [(4, 2), (4, 2, 5)], r"values must have shape \[3, heads, width\]"),
+        ("weighted_sum", [(4, 2), (3, 10)], r"weights has 2 heads, so values .* \[3, 2, width\]"),
+        ("weighted_sum", [(4, 2), (3, 2)], r"weights has 2 heads"),
+        ("weighted_sum", [(4, 2), (3, 1, 5)], r"weights has 2 heads"),
+    ],
+)
+def test_a_steps_wrong_shape_names_its_argument(operation, shapes, message):
+    graph = gatlab.CscGraph.from_edge_index([[0, 1, 2, 2], [0, 0, 1, 0]], (3, 2))
+    with pytest.raises(ValueError, match=f"{operation}: {message}"):
+        getattr(gatlab, operation)(graph, *map(torch.ones, shapes))
+
+
+def test_what_the_steps_refuse():
+    with pytest.raises(TypeError, match=r"edge_dot: query is torch.float16, but"):
+        gatlab.edge_dot(GRAPH, X, X.half())
+    with pytest.raises(TypeError, match=r"weighted_sum: weights must be float32.*\.float\(\)"):
+        gatlab.weighted_sum(GRAPH, ones(GRAPH.num_edges) > 0, X)
+    with pytest.raises(TypeError, match=r"edge_dot: graph must be a gatlab.CscGraph"):
+        gatlab.edge_dot(GRAPH.to_edge_index(), X, X)
+    with pytest.raises(gatlab.BackendError, match="no kernels for the separate steps"):
+        gatlab.edge_dot(GRAPH, X, X, backend="emulated")
+    with pytest.raises(gatlab.BackendError, match="no kernel for a maximum"):
+        gatlab.agg_simple(GRAPH, node_features=X, aggr="max", backend="cpu")
 
 
 def test_explain_backend_needs_an_operation():

@@ -7,13 +7,16 @@ import torch
 
 import gatlab
 
+REDUCTIONS = ("sum", "mean", "max", "min")
+
 
 @dataclass(frozen=True)
 class Target:
     backend: str
     device: str
     native: bool = True
-    aggregates: bool = False  # implements agg_simple
+    reductions: tuple = ()  # those of agg_simple that it has
+    has_steps: bool = False
     like_cudnn: bool = False  # leaky_relu has slope 1 at 0, and unflagged sums round at every step
 
     @property
@@ -30,13 +33,13 @@ class Target:
 
 
 TARGETS = [
-    Target("reference", "cpu", native=False, aggregates=True),
-    Target("reference", "cuda", native=False, aggregates=True),
-    Target("cpu", "cpu"),
-    Target("cudnn", "cuda", aggregates=True, like_cudnn=True),
+    Target("reference", "cpu", native=False, reductions=REDUCTIONS, has_steps=True),
+    Target("reference", "cuda", native=False, reductions=REDUCTIONS, has_steps=True),
+    Target("cpu", "cpu", reductions=REDUCTIONS[:2], has_steps=True),
+    Target("cudnn", "cuda", reductions=REDUCTIONS, like_cudnn=True),
     Target("emulated", "cpu", like_cudnn=True),
-    Target("triton", "cuda"),
-    Target("triton", "cpu"),
+    Target("triton", "cuda", reductions=REDUCTIONS[:2], has_steps=True),
+    Target("triton", "cpu", reductions=REDUCTIONS[:2], has_steps=True),
 ]
 
 

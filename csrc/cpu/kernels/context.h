@@ -86,8 +86,8 @@ class Context {
 
   float* const state = take(job.state_size);
   float* const head_values = take(heads);
-  /// Room for a batch of rows, if there are edge features to add to them.
-  float* const spare_rows = take(edge && values ? kBatchEdges * (shape.size() + kLanes) : 0);
+  /// Room for a batch of rows, if there are edge features to combine them with.
+  float* const spare_rows = take(edge ? kBatchEdges * (shape.size() + kLanes) : 0);
   float* const batch_numbers = take(Index{kBatchEdges} * heads + kLanes);
 
   /// \name One number per edge and head of a group
@@ -162,6 +162,21 @@ class Context {
     return !edge ? nullptr : projector ? from(projector) : from(edge);
   }
 
+  /// `combine(row, features)` for a batch's edges, valid until the next call; or else the rows.
+  template <typename Combine>
+  const float* const* with_edges(const float* const* rows, Batch batch, Combine combine) const {
+    const float* const* const features = edge_rows(batch);
+    if (features == nullptr) return rows;
+    for (int e = 0; e < batch.count; ++e) {
+      float* const to = spare_rows + e * (shape.size() + kLanes);
+      shape.for_slots([to, combine, row = rows[e], of_edge = features[e]](Slot at) {
+        store(to + at.start, combine(load(row + at.start), load(of_edge + at.start)));
+      });
+      combined_[e] = to;
+    }
+    return combined_;
+  }
+
   /// Calls `fill(rows)` with the rows of a batch's edges in their gradient, or with null.
   template <typename Fill>
   void write_edge_gradients(Batch batch, Fill fill) const {
@@ -222,6 +237,7 @@ class Context {
 
  private:
   float* const weight_copies_ = take(job.weight_size + kWeightParts * kLanes);
+  mutable const float* combined_[kBatchEdges];
 };
 
 /// A batch of the edges out of a source, whose positions are those of the transposed graph.

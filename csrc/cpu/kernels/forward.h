@@ -32,6 +32,7 @@ inline void finish(const Context& c, const Group& group, Index node, PartialSum 
     store(statistics_of(c, node) + c.heads + head, inverse, lanes);
     store(factors + head, inverse * c.head_factor);
   });
+  if (!c.output) return;
   if (c.output_heads == c.heads) {
     return c.output.write(node, c.shape, c.heads,
                           [=](Slot at) { return load(sum.row + at.sum) * factors[at.head]; });
@@ -77,6 +78,7 @@ void attend(const Context& c, const Score& score, const Group& group) {
     group.for_heads(
         [&](int head, int) { store(sum.total + head, group.sum(weights, span, head)); });
     span.for_batches([&](Batch batch) {
+      if (!c.output) return;
       const float* const weight = dropped + group.entry(batch.begin);
       const float* const* const rows = score.messages(batch, Score::kScoreReadsValues);
       c.shape.sum_edges(

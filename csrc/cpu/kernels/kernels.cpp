@@ -3,6 +3,7 @@
 #include "scores/dot_product.h"
 #include "scores/gat.h"
 #include "scores/gat_v2.h"
+#include "steps.h"
 
 namespace gatlab::cpu::GATLAB_ISA {
 namespace {
@@ -33,6 +34,15 @@ const Kernels& kernels_for(Variant variant) {
   static constexpr Kernels kAll[] = {kKernels<GatScore>, kKernels<GatV2Score>,
                                      kKernels<DotProductScore>};
   return kAll[static_cast<int>(variant)];
+}
+
+const Kernels& kernels_for(Step step) {
+  constexpr auto no_needs = [](const AttentionInputs&, int) { return Needs{}; };
+  // In the order of Step. They have no backward pass, since their gradients are contractions.
+  static constexpr Kernels kAll[] = {
+      {no_needs, true, scratch_size, nullptr, contract, merge_contraction},
+      {no_needs, true, scratch_size, nullptr, forward<GivenLogits>, merge_forward, write_softmax}};
+  return kAll[static_cast<int>(step)];
 }
 
 }  // namespace gatlab::cpu::GATLAB_ISA

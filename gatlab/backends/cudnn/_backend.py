@@ -24,13 +24,14 @@ class CudnnBackend(NativeBackend):
     def why_not(self, call: Call) -> str | None:
         if (reason := super().why_not(call)) is not None:
             return reason
-        score = call.options.score.name if isinstance(call, AttentionCall) else None
-        reason, shared_memory = requirements.look_at_gpu(call.topology.gpu, score)
+        operation = requirements.operation_of(call)
+        reason, shared_memory = requirements.look_at_gpu(call.topology.gpu, operation)
         return reason or requirements.why_not_call(call, shared_memory)
 
     def why_not_auto(self, call: Call) -> str | None:
         if not isinstance(call, AttentionCall):
-            return None
+            by_type = requirements.operation_of(call) == "agg_hg_basis_post"
+            return "It refuses wide outputs, and has no second derivative." if by_type else None
         if trains_on_hub(call):
             return f"{SLOW_HUB}, and this graph has a hub."
         x = call.inputs

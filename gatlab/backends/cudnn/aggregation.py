@@ -1,4 +1,6 @@
-"""``agg_simple`` on cuDNN."""
+"""``agg_simple`` and ``agg_hg_basis_post`` on cuDNN."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,7 +12,7 @@ from gatlab.backends.interface import AggregationInputs, BackendError
 from gatlab.graph.topology import Topology
 
 NOT_DETERMINISTIC = (
-    "cuDNN's agg_simple sums its gradients by atomics, which torch.use_deterministic_algorithms "
+    "cuDNN's aggregations sum their gradients by atomics, which torch.use_deterministic_algorithms "
     "forbids. Use backend='reference'."
 )
 
@@ -96,3 +98,29 @@ def _options(widths: list[int], dtype: torch.dtype, aggr: str) -> _C.Aggregation
         dtype=DATA_TYPES[dtype],
         reduction=getattr(_C.Reduction, aggr),
     )
+
+
+class Relations(NamedTuple):
+    """The checked arguments of ``agg_hg_basis_post``."""
+
+    node: Tensor
+    types: Tensor  # int32, by CSC position
+    coefficients: Tensor | None
+    num_types: int
+    concat_own: bool
+    norm_by_edge_type: bool
+
+    def num_bases(self) -> int:
+        return self.num_types if self.coefficients is None else self.coefficients.shape[1]
+
+    def allocate_output(self, topology: Topology) -> Tensor:
+        width = self.node.shape[1] * (self.num_bases() + self.concat_own)
+        return self.node.new_empty(topology.num_dst, width)
+
+    def launch(self, way: str, topology: Topology, **buffers: Tensor | None) -> None:
+        tensors = dense(self.node), dense(self.types), dense_or_none(self.coefficients)
+        sizes = self.node.shape[1], self.num_types, self.num_bases()
+        inputs = _C.RelationInputs(*tensors, *sizes, self.concat_own, self.norm_by_edge_type)
+        kernels = self.node.dtype, topology.indices.dtype, self.coefficients is None, *self[4:]
+        graph, function = graph_view(topology), f"agg_hg_basis_post_{way}"
+        launch(function, topology.device, kernels, graph=graph, inputs=inputs, **buffers)

@@ -11,10 +11,14 @@ from gatlab.backends.cudnn.aggregation import NOT_DETERMINISTIC
 from gatlab.backends.cudnn.discovery import find_cudnn
 from gatlab.backends.interface import BackendError, BackendStatus, Call
 from gatlab.scores import SCORES
-from gatlab.scores.score import AttentionCall, Score
+from gatlab.scores.score import AttentionCall, CudnnFunctions
 
 SLOW_HUB = "cuDNN's backward pass takes time quadratic in a node's in-degree"
 _SHARED_MEMORY_MARGIN = 4096
+_FUNCTIONS = {score.operation: score.cudnn for score in SCORES.values()} | {
+    "agg_simple": CudnnFunctions("cudnnGnnAggSimple", "agg_simple", "9.28"),
+    "agg_hg_basis_post": CudnnFunctions("cudnnGnnAggHgBasisPost", "agg_hg_basis_post", "9.29"),
+}
 
 
 def status() -> BackendStatus:
@@ -23,8 +27,8 @@ def status() -> BackendStatus:
         if reason is not None:
             return BackendStatus("cudnn", False, reason)
         _look_at_gpu.cache_clear()  # it may have been installed a moment ago
-        operations = [score.operation for score in SCORES.values() if not why_not_score(score)]
-        return BackendStatus("cudnn", True, _description(), (*operations, "agg_simple"))
+        operations = tuple(name for name in _FUNCTIONS if not why_not_has(name))
+        return BackendStatus("cudnn", True, _description(), operations)
     if torch.version.cuda is None:
         cause = "It needs an NVIDIA GPU and a CUDA build of torch, and this is a CPU build."
     else:
@@ -35,27 +39,35 @@ def status() -> BackendStatus:
         return BackendStatus("cudnn", False, f"{cause} On a machine with one: {error}")
 
 
-def why_not_score(score: Score) -> str | None:
-    """A library that is new enough for GAT may still lack a later score."""
+def why_not_has(*operations: str) -> str | None:
+    """A library that is new enough for GAT may still lack later operations."""
     cudnn = find_cudnn()
-    if all(cudnn.library.has(score.cudnn.symbol + way) for way in ("Forward", "Backward")):
+    missing = [
+        name
+        for name in operations
+        if not all(
+            cudnn.library.has(_FUNCTIONS[name].symbol + way) for way in ("Forward", "Backward")
+        )
+    ]
+    if not missing:
         return None
     cure = "Run `gatlab cudnn install --force`."
     if cudnn.origin == "GATLAB_CUDNN":
         cure = "Point GATLAB_CUDNN at a newer one, or unset it and run `gatlab cudnn install`."
     found = f"cuDNN {cudnn.version}" if cudnn.version else "the one that was found"
-    return f"{score.operation} needs cuDNN {score.cudnn.since} or newer, not {found}. {cure}"
+    names, since = " and ".join(missing), _FUNCTIONS[missing[-1]].since
+    return f"{names} need{'s' * (len(missing) == 1)} cuDNN {since} or newer, not {found}. {cure}"
 
 
 @constant_for_compiler
-def look_at_gpu(gpu: int, score_name: str | None) -> tuple[str | None, int]:
-    """Why cuDNN cannot run a score on a GPU, and that GPU's shared memory per thread block."""
-    return _look_at_gpu(gpu, score_name)
+def look_at_gpu(gpu: int, operation: str) -> tuple[str | None, int]:
+    """Why cuDNN cannot run an operation on a GPU, and that GPU's shared memory per thread block."""
+    return _look_at_gpu(gpu, operation)
 
 
 @functools.cache  # too slow to repeat in every call
-def _look_at_gpu(gpu: int, score_name: str | None) -> tuple[str | None, int]:
-    reason = _why_not_on(gpu) or (why_not_score(SCORES[score_name]) if score_name else None)
+def _look_at_gpu(gpu: int, operation: str) -> tuple[str | None, int]:
+    reason = _why_not_on(gpu) or why_not_has(operation)
     if reason is not None:
         return reason, 0
     properties: Any = torch.cuda.get_device_properties(gpu)
@@ -63,7 +75,7 @@ def _look_at_gpu(gpu: int, score_name: str | None) -> tuple[str | None, int]:
 
 
 def _description() -> str:
-    return " ".join([f"{find_cudnn()}.", *filter(None, map(why_not_score, SCORES.values()))])
+    return f"{find_cudnn()}. {why_not_has(*_FUNCTIONS) or ''}".rstrip()
 
 
 def _why_not_on(gpu: int) -> str | None:
@@ -83,9 +95,17 @@ def _why_not_on(gpu: int) -> str | None:
     return None
 
 
+def operation_of(call: Any) -> str:
+    if isinstance(call, AttentionCall):
+        return call.options.score.operation
+    return "agg_hg_basis_post" if call.aggr == "basis" else "agg_simple"
+
+
 def why_not_call(call: Call, shared_memory: int) -> str | None:
     """Why cuDNN refuses this call on a GPU with so many bytes per thread block, and the cure."""
     if not isinstance(call, AttentionCall):
+        if operation_of(call) == "agg_hg_basis_post" and call.inputs.any().dtype != torch.float32:
+            return "It has this operation in float32 only. Convert the features with .float()."
         return NOT_DETERMINISTIC if torch.are_deterministic_algorithms_enabled() else None
     options = call.options
     if options.activation == "leaky_relu" and options.activation_alpha < 0:

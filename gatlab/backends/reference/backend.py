@@ -1,13 +1,22 @@
 """Puts the equations together, and takes care of dtypes."""
 
+import functools
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gatlab.backends.interface import ATTENTION_OPERATIONS, AggregationCall, Backend, BackendStatus
+from gatlab.backends.interface import (
+    ATTENTION_OPERATIONS,
+    STEP_OPERATIONS,
+    AggregationCall,
+    Backend,
+    BackendStatus,
+    Factors,
+)
 from gatlab.backends.reference import equations
 from gatlab.graph.edges import Edges
+from gatlab.graph.topology import Topology
 from gatlab.scores.score import AttentionCall, AttentionInputs
 
 
@@ -15,7 +24,7 @@ class ReferenceBackend(Backend):
     name = "reference"
 
     def status(self) -> BackendStatus:
-        operations = (*ATTENTION_OPERATIONS, "agg_simple")
+        operations = ATTENTION_OPERATIONS + STEP_OPERATIONS
         return BackendStatus(self.name, True, "plain PyTorch, on any device", operations)
 
 
@@ -75,6 +84,30 @@ def aggregation(call: AggregationCall) -> Tensor:
     if x.concat is not None:
         parts.append(_widen(x.concat, dtype))
     return torch.cat([part[:num_dst] for part in parts], dim=1).to(dtype)
+
+
+def edge_softmax(topology: Topology, logits: Tensor) -> Tensor:
+    if topology.padded:
+        logits = logits.where(topology.is_edge()[:, None], -torch.inf)
+    return equations.softmax(Edges(*topology.edge_index(), topology.num_dst, True), logits)
+
+
+def contract(topology: Topology, x: Factors, wanted: str) -> list[Tensor]:
+    """Gives every edge its own copy of each factor, which the kernels never do."""
+    (src, dst), dtype, rows = topology.edge_index(), x.any().dtype, {}
+    forward, back = Edges(src, dst, topology.num_dst, True), Edges(dst, src, topology.num_src, True)
+    to_edges = (lambda w: w[..., None], forward.from_src, forward.from_dst, lambda gate: gate)
+    for name, gather, factor in zip(x._fields, to_edges, x, strict=True):
+        if factor is not None:
+            row = gather(factor.to(torch.promote_types(dtype, torch.float32)))
+            rows[name] = row.where(topology.is_edge()[:, None, None], 0) if topology.padded else row
+    results = []
+    for name in wanted.split():
+        product = functools.reduce(torch.mul, [row for other, row in rows.items() if other != name])
+        if name in ("key", "query"):
+            product = (back if name == "key" else forward).sum_at_dst(product)
+        results.append(product.sum(-1) if name == "weight" else product.to(dtype))
+    return results
 
 
 def _widen(

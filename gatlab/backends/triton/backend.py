@@ -18,8 +18,10 @@ from torch import Tensor
 from gatlab._torch_private import constant_for_compiler
 from gatlab.backends.interface import (
     ATTENTION_OPERATIONS,
+    STEP_OPERATIONS,
     BackendStatus,
     Call,
+    Factors,
     NativeBackend,
     Saved,
 )
@@ -36,7 +38,7 @@ _NEEDS_GPU = (
 
 
 class TritonBackend(NativeBackend):
-    name, device_type, draws_dropout = "triton", "cuda", True
+    name, device_type, draws_dropout, has_steps = "triton", "cuda", True, True
 
     def status(self) -> BackendStatus:
         gpu = torch.cuda.current_device() if torch.cuda.is_available() else -1
@@ -44,7 +46,7 @@ class TritonBackend(NativeBackend):
             return BackendStatus(self.name, False, reason)
         mode = "in the interpreter" if interpreted() else "fused kernels"
         detail = f"{mode}, Triton {version()}"
-        return BackendStatus(self.name, True, detail, ATTENTION_OPERATIONS)
+        return BackendStatus(self.name, True, detail, ATTENTION_OPERATIONS + STEP_OPERATIONS)
 
     def also_runs_on_cpu(self) -> bool:
         return interpreted()
@@ -52,10 +54,15 @@ class TritonBackend(NativeBackend):
     def why_not(self, call: Call) -> str | None:
         if (reason := super().why_not(call)) is not None:
             return reason
-        assert isinstance(call, AttentionCall)
-        x = call.inputs
-        widest = max(x.key.shape[1], 0 if x.edge is None else x.edge.shape[1])
-        if widest > MAX_HEAD_WIDTH * call.options.num_heads:
+        if isinstance(call, AttentionCall):
+            x, heads = call.inputs, call.options.num_heads
+            too_wide = (
+                max(x.key.shape[1], 0 if x.edge is None else x.edge.shape[1])
+                > MAX_HEAD_WIDTH * heads
+            )
+        else:
+            too_wide = any(x is not None and x.shape[-1] > MAX_HEAD_WIDTH for x in call.inputs)
+        if too_wide:
             return f"A head may be {MAX_HEAD_WIDTH} features wide at most. Use more heads."
         return why_not_on(call.topology.gpu)
 
@@ -85,6 +92,12 @@ class TritonBackend(NativeBackend):
         self, call: AttentionCall, saved: Saved, grad_output: Tensor, grad_attention: Tensor | None
     ) -> AttentionInputs:
         return _module("backward").run_backward(call, saved[0], grad_output, grad_attention)
+
+    def run_contract(self, topology: Topology, by_source: bool, x: Factors, out: Factors) -> None:
+        _module("steps").run_contract(topology, by_source, x, out)
+
+    def run_softmax(self, topology: Topology, logits: Tensor, weights: Tensor) -> None:
+        _module("steps").run_softmax(topology, logits, weights)
 
 
 def _convert(backend: str | None, edges: Tensor, *arguments: Any) -> Topology | None:

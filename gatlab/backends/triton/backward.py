@@ -26,7 +26,7 @@ from gatlab.backends._buffers import allocate_gradients, dense, dense_inputs
 from gatlab.backends.triton.dropout import Dropout, dropout_factor
 from gatlab.backends.triton.forward import masked, own_lse, read_sources
 from gatlab.backends.triton.launch import Constants, launcher_for
-from gatlab.backends.triton.plan import Plan, make_plan
+from gatlab.backends.triton.plan import Plan, planned
 from gatlab.backends.triton.scores import Slopes
 from gatlab.backends.triton.softmax import (
     Lse,
@@ -65,14 +65,9 @@ def run_backward(
     upstream = Upstream(
         dense(grad_output), None if grad_attention is None else dense(grad_attention.T)
     )
-    by_dst, incoming = topology.cached("plan by destination", lambda: make_plan(topology))
-    by_src, outgoing = topology.cached(
-        "plan by source", lambda: make_plan(topology, topology.by_source())
-    )
-    if x.edge is not None or x.dropout_mask is not None or grad_attention is not None:
-        incoming = incoming._replace(edge_ids=topology.ids_by_destination())
-        assert outgoing.csc_positions is not None
-        outgoing = outgoing._replace(edge_ids=topology.ids_by_source(outgoing.csc_positions))
+    with_ids = x.edge is not None or x.dropout_mask is not None or grad_attention is not None
+    by_dst, incoming = planned(topology, False, with_ids)
+    by_src, outgoing = planned(topology, True, with_ids)
 
     dim = C.heads * C.width
     feature_dtype, weight_dtype = call.options.gradient_dtypes(x.key.dtype)

@@ -36,6 +36,19 @@ class Plan(NamedTuple):
     hubs: Tensor  # the merging kernel's tasks, one for each mark: (node, first chunk, chunks)
 
 
+def planned(topology: Topology, by_source: bool, with_ids: bool) -> tuple[Plan, Adjacency]:
+    """The graph's kept plan for one direction, and the edges that its tasks loop over."""
+    plan, graph = topology.cached(
+        "plan by source" if by_source else "plan by destination",
+        lambda: make_plan(topology, topology.by_source() if by_source else None),
+    )
+    if not with_ids:
+        return plan, graph
+    positions = graph.csc_positions
+    ids = topology.ids_by_destination() if positions is None else topology.ids_by_source(positions)
+    return plan, graph._replace(edge_ids=ids)
+
+
 def make_plan(topology: Topology, by_source: BySource | None = None) -> tuple[Plan, Adjacency]:
     """For the edges grouped by destination, or by source."""
     offsets, derived = (by_source or topology).offsets, topology.derived or Derived()

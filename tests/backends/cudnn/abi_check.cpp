@@ -91,3 +91,5 @@ static_assert(kSame<ours::MhaSimpleForward, decltype(cudnnGnnMhaSimpleForward)>)
 static_assert(kSame<ours::MhaSimpleBackward, decltype(cudnnGnnMhaSimpleBackward)>);
 static_assert(kSame<ours::AggSimpleForward, decltype(cudnnGnnAggSimpleForward)>);
 static_assert(kSame<ours::AggSimpleBackward, decltype(cudnnGnnAggSimpleBackward)>);
+static_assert(kSame<ours::AggHgBasisPostForward, decltype(cudnnGnnAggHgBasisPostForward)>);
+static_assert(kSame<ours::AggHgBasisPostBackward, decltype(cudnnGnnAggHgBasisPostBackward)>);

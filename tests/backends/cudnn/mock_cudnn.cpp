@@ -24,6 +24,8 @@ ENTRY(cudnnGnnMhaGatV2Backward)
 #ifndef VERSION_9_28
 ENTRY(cudnnGnnMhaSimpleForward)
 ENTRY(cudnnGnnMhaSimpleBackward)
+ENTRY(cudnnGnnAggHgBasisPostForward)
+ENTRY(cudnnGnnAggHgBasisPostBackward)
 #endif
 #endif
 #ifdef DISPATCHER

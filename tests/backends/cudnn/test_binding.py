@@ -14,7 +14,7 @@ from support.native import INCLUDE, compile_cpp, real_cu12_folder
 HERE = Path(__file__).parent
 FUNCTIONS = [
     f"{op}_{way}"
-    for op in ("gat", "gat_v2", "mha_simple", "agg_simple")
+    for op in ("gat", "gat_v2", "mha_simple", "agg_simple", "agg_hg_basis_post")
     for way in ("forward", "backward")
 ]
 
@@ -34,7 +34,11 @@ def call(library, function, stream=0):
         ),
     }
     forward = function.endswith("forward")
-    if function.startswith("agg"):
+    if function.startswith("agg_hg"):
+        arguments["inputs"] = _C.RelationInputs(at, at, at, 4, 2, 2, False, False)
+        names = ["output"] if forward else ["grad_output", "grad_node", "grad_coefficients"]
+        arguments |= dict.fromkeys(names, at)
+    elif function.startswith("agg"):
         arguments["options"] = _C.AggregationOptions(
             node_dim=4, edge_dim=0, concat_dim=0, dtype=fp32, reduction=_C.Reduction.sum
         )
@@ -71,12 +75,12 @@ def mock(mock_library, tmp_path):
     return _C.CudnnLibrary(str(tmp_path / "mock.so"))
 
 
-def test_9_28_serves_all_but_the_dot_product(mock_library, tmp_path):
+def test_9_28_serves_all_but_the_functions_of_9_29(mock_library, tmp_path):
     (tmp_path / "old.so").write_bytes(mock_library("VERSION_9_28"))
     library = _C.CudnnLibrary(str(tmp_path / "old.so"))
     assert library.has("cudnnGnnMhaGatForward") and not library.has("cudnnGnnMhaSimpleForward")
     for function in FUNCTIONS:
-        if function.startswith("mha_simple"):
+        if function.startswith(("mha_simple", "agg_hg")):
             with pytest.raises(_C.CudnnLoadError, match=r"needs cuDNN 9\.29"):
                 call(library, function)
         else:

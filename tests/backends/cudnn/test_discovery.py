@@ -100,15 +100,17 @@ def test_9_28_runs_gat_and_says_that_the_dot_product_needs_9_29(
     properties = types.SimpleNamespace(shared_memory_per_block_optin=2**17)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda gpu: properties)
     assert (
-        requirements.look_at_gpu(0, "gat") == requirements.look_at_gpu(0, "gat_v2") == (None, 2**17)
+        requirements.look_at_gpu(0, "mha_gat")
+        == requirements.look_at_gpu(0, "agg_simple")
+        == (None, 2**17)
     )
-    reason = requirements.look_at_gpu(0, "dot_product")[0]
+    reason = requirements.look_at_gpu(0, "mha_simple")[0]
     assert "mha_simple needs cuDNN 9.29" in reason and "gatlab cudnn install --force" in reason
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     status = requirements.status()
-    assert status.usable and reason in status.detail
+    assert status.usable and "mha_simple and agg_hg_basis_post need cuDNN 9.29" in status.detail
     assert status.operations == ("mha_gat", "mha_gat_v2", "agg_simple")
 
 

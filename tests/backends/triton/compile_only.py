@@ -15,6 +15,7 @@ from triton.backends.compiler import GPUTarget
 from gatlab import nn
 from gatlab.backends.triton import TritonBackend, grouping, launch
 from support.problems import Problem, hubs_on_both_sides
+from support.steps import Steps
 from support.targets import Target
 
 capability, score, dtype = sys.argv[1:]
@@ -53,3 +54,4 @@ with (
         edge_index = torch.randint(9, (2, 20))
         nn.TransformerConv(5, 3, 2, backend="triton")(torch.randn(9, 5), edge_index)
         grouping.by_counting(edge_index, 9, 9, True, False)
+        Steps(num_edges=1000, order="hubs", dtype=problem.dtype).run(Target("triton", "cpu"), 1)

@@ -94,18 +94,8 @@ class DotProductScore : public ScoreDefaults {
     return plus_edges(c.source_rows(c.keys, batch, /*is_cached=*/false), batch);
   }
 
-  /// The sources' rows plus the edges' features, valid until the next call.
   const float* const* plus_edges(const float* const* rows, Batch batch) const {
-    const float* const* const features = c.edge_rows(batch);
-    if (features == nullptr) return rows;
-    for (int e = 0; e < batch.count; ++e) {
-      float* const sum = c.spare_rows + e * (c.shape.size() + kLanes);
-      c.shape.for_slots([sum, row = rows[e], edge = features[e]](Slot at) {
-        store(sum + at.start, load(row + at.start) + load(edge + at.start));
-      });
-      sums_[e] = sum;
-    }
-    return sums_;
+    return c.with_edges(rows, batch, [](Vec row, Vec edge) { return row + edge; });
   }
 
   /// `q_i . key / sqrt(F)` for each edge and head.
@@ -138,7 +128,6 @@ class DotProductScore : public ScoreDefaults {
     });
   }
 
-  mutable const float* sums_[kBatchEdges];
   const float scale = c.job.options.norm_by_dim ? 1 / sqrtf(static_cast<float>(c.shape.width)) : 1;
 };
 

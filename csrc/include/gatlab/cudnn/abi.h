@@ -150,6 +150,19 @@ using AggSimpleBackward = Status(Stream stream, const Graph* graph, const void* 
                                  void* grad_concat, int node_dim, int edge_dim, int concat_dim,
                                  DataType dtype, Reduction reduction);
 
+/// \brief The type of `cudnnGnnAggHgBasisPostForward`: see \ref cudnn_relations.
+using AggHgBasisPostForward = Status(Stream stream, const Graph* graph, const std::int32_t* types,
+                                     int num_types, const float* node, const float* coefficients,
+                                     float* output, int dim, int num_bases, int concat_own,
+                                     int norm_by_edge_type);
+
+/// \brief The type of `cudnnGnnAggHgBasisPostBackward`: see \ref cudnn_relations.
+using AggHgBasisPostBackward = Status(Stream stream, const Graph* graph, const std::int32_t* types,
+                                      int num_types, const float* grad_output, const float* node,
+                                      const float* coefficients, float* grad_node,
+                                      float* grad_coefficients, int dim, int num_bases,
+                                      int concat_own, int norm_by_edge_type);
+
 /// @}
 
 }  // namespace gatlab::cudnn::abi

@@ -15,8 +15,8 @@ namespace gatlab::cudnn {
 ///
 /// A program that is *linked* against cuDNN does not start where cuDNN is missing or older. gatlab
 /// opens the library when it is first needed and asks for each function by name. The names are
-/// also the version check: the GAT functions exist from cuDNN 9.28 on, and those of dot-product
-/// attention from 9.29. The latter are optional, so that 9.28 still serves GAT.
+/// also the version check: the GAT functions exist from cuDNN 9.28 on. The functions that came with
+/// 9.29 are optional, so that 9.28 still serves GAT.
 /// @{
 
 /// \brief One C function of cuDNN, which throws where the original returns a failure.
@@ -61,6 +61,10 @@ struct Functions {
   Function<abi::AggSimpleForward> agg_simple_forward{"cudnnGnnAggSimpleForward"};
   /// Plain aggregation, backward.
   Function<abi::AggSimpleBackward> agg_simple_backward{"cudnnGnnAggSimpleBackward"};
+  /// Aggregation by edge type, forward. Optional.
+  Function<abi::AggHgBasisPostForward> basis_forward{"cudnnGnnAggHgBasisPostForward", "9.29"};
+  /// Aggregation by edge type, backward. Optional.
+  Function<abi::AggHgBasisPostBackward> basis_backward{"cudnnGnnAggHgBasisPostBackward", "9.29"};
 };
 
 /// \brief An open `libcudnn_ext.so.9` with its functions found.
