@@ -1,6 +1,7 @@
 """Times the three steps against compiled PyTorch: python scripts/own_scores.py cpu|cuda
 
-Shapes such as 4x24 may follow. With "layers" in place of the shapes, it times the layers that are built like them.
+Shapes such as 4x24 may follow. With "layers" in their place, it times MeanConv, HGTConv, HANConv
+and AGNNConv.
 """
 
 import itertools

@@ -55,13 +55,15 @@ class HGTConv(_WithBackend, pyg.HGTConv):
 
         # 1. A key, a query and a value for each node.
         heads, parts = self.heads, self.kqv_lin(x_dict).items()
-        rows = {name: part.unflatten(1, (3, heads, -1)).unbind(1) for name, part in parts}
+        rows = {name: torch.unflatten(part, 1, (3, heads, -1)).unbind(1) for name, part in parts}
         first_dst, num_dst = {}, 0
         for name, (_, query, _) in rows.items():
             first_dst[name], num_dst = num_dst, num_dst + query.shape[0]
 
         # 2. One graph, in which each edge type has a copy of its sources with its own projection.
-        to_key, to_value = (m.weight.unflatten(0, (heads, -1)) for m in (self.k_rel, self.v_rel))
+        to_key, to_value = (
+            torch.unflatten(m.weight, 0, (heads, -1)) for m in (self.k_rel, self.v_rel)
+        )
         keys, values, joined, relations, num_src = [], [], [], [], 0
         for kind, graph in graphs.items():
             (key, _, value), number = rows[kind[0]], self.edge_types_map[kind]

@@ -79,12 +79,12 @@ def attention_in_two_steps(call: AttentionCall, listed: Tensor | slice) -> tuple
     weights = weights if mask is None else weights * mask.T
 
     by_head = options.num_heads, -1
-    sums = Factors(weights, key=(x.key if x.value is None else x.value).unflatten(1, by_head))
+    sums = Factors(weights, key=torch.unflatten(x.key if x.value is None else x.value, 1, by_head))
     name = options.backend if options.backend in ("triton", "cpu", "reference") else "auto"
     step = Step(topology, choose("weighted_sum", name, StepCall(topology, sums)).name, "query")
     (out,) = contract(step, sums)
     if sends_edges and x.edge is not None:
-        out = out + contract(step, Factors(weights, gate=x.edge.unflatten(1, by_head)))[0]
+        out = out + contract(step, Factors(weights, gate=torch.unflatten(x.edge, 1, by_head)))[0]
     out = out.flatten(1) if options.concat_heads else out.mean(1)
     return out if call.bias is None else out + call.bias, returned
 

@@ -3,7 +3,7 @@
 They take their tasks, tiles and merging kernels from the fused attention.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -70,16 +70,6 @@ def run_softmax(topology: Topology, logits: Tensor, weights: Tensor) -> None:
         launcher.start(softmax_of_chunks, num_chunks, graph, logits, lse, weights, C)
 
 
-class Loaded(NamedTuple):
-    """One edge of each task. A factor that the call lacks is 1."""
-
-    valid: tl.tensor
-    id: tl.tensor
-    weight: tl.tensor
-    key: tl.tensor
-    gate: tl.tensor
-
-
 @triton.jit
 def load_edges(
     graph: Adjacency, x: Factors, tile: Tile, step: tl.tensor, C: tl.constexpr
@@ -97,7 +87,7 @@ def load_edges(
             key = load_rows(x.key, edges.neighbour, edges.valid, tile.features)
         if x.gate is not None:
             gate = load_rows(x.gate, ids, edges.valid, tile.features)
-        loaded += (Loaded(edges.valid, ids, weight, key, gate),)
+        loaded += ((edges.valid, ids, weight, key, gate),)
     return loaded
 
 
@@ -117,12 +107,12 @@ def contract(
     for step in range(0, longest(tile), C.unroll):
         loaded = load_edges(graph, x, tile, step, C)
         for k in tl.static_range(tl.constexpr(C.unroll)):
-            e = loaded[k]
-            total += e.weight * e.key * e.gate
+            valid, ids, weight, key, gate = loaded[k]
+            total += weight * key * gate
             if out.weight is not None:
-                store_rows(out.weight, e.id, e.valid, tile.heads, dot(query, e.key * e.gate))
+                store_rows(out.weight, ids, valid, tile.heads, dot(query, key * gate))
             if out.gate is not None:
-                store_rows(out.gate, e.id, e.valid, tile.features, e.weight * e.key * query)
+                store_rows(out.gate, ids, valid, tile.features, weight * key * query)
 
     if out.query is not None:
         if holds_chunks(num_chunks, C):
@@ -138,8 +128,8 @@ def normalise(
     for step in range(0, longest(tile), C.unroll):
         loaded = load_edges(graph, Factors(logits, None, None, None), tile, step, C)
         for k in tl.static_range(tl.constexpr(C.unroll)):
-            e = loaded[k]
-            store_rows(weights, e.id, e.valid, tile.heads, attention_of(e.weight, lse))
+            valid, ids, logit, _key, _gate = loaded[k]
+            store_rows(weights, ids, valid, tile.heads, attention_of(logit, lse))
 
 
 @triton.jit(do_not_specialize=["num_chunks"])
@@ -157,8 +147,8 @@ def softmax(
     for step in range(0, longest(tile), C.unroll):
         loaded = load_edges(graph, Factors(logits, None, None, None), tile, step, C)
         for k in tl.static_range(tl.constexpr(C.unroll)):
-            logit = tl.where(loaded[k].valid, loaded[k].weight, float("-inf"))
-            largest, shrink, weight = online_softmax(largest, logit)
+            valid, _ids, logit, _key, _gate = loaded[k]
+            largest, shrink, weight = online_softmax(largest, tl.where(valid, logit, float("-inf")))
             total = total * shrink + weight
 
     if holds_chunks(num_chunks, C):
