@@ -92,7 +92,7 @@ class Factors(NamedTuple):
 
     def any(self) -> Tensor:
         """One of the tensors of rows, which all have one dtype; or else the weight."""
-        return next(part for part in self[::-1] if part is not None)
+        return [part for part in self if part is not None][-1]
 
     def reversed(self) -> "Factors":
         """The same factors on the graph whose edges point the other way."""

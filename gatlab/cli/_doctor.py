@@ -34,4 +34,4 @@ def _run(arguments: argparse.Namespace) -> None:
     print()
     for operation in OPERATIONS:
         names = (status.name for status in statuses if operation in status.operations)
-        print(f"{operation:<11}runs on {', '.join(names)}")
+        print(f"{operation:<18}runs on {', '.join(names)}")

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from gatlab._tensors import is_plain, is_transformed
-from gatlab._torch_private import active_transforms, is_traced
+from gatlab._torch_private import active_transforms, is_traced, is_watched
 from gatlab.backends._buffers import rows_like
 from gatlab.backends.interface import BACKENDS, Factors, allocate_contraction
 from gatlab.backends.reference import backend as reference
@@ -53,11 +53,14 @@ def needs_reference(tensors: Sequence[Tensor | None]) -> bool:
     return (_needs_op() or active_transforms().count("Jvp") > 1) and is_transformed(tensors)
 
 
-def contract(step: Step, x: Factors) -> list[Tensor]:
+def contract(step: Step, x: Factors) -> Sequence[Tensor]:
     """The results that ``step.wanted`` names, in the order of ``Factors``."""
-    if step.backend == "reference" or needs_reference(x):
+    watched = is_watched()
+    if step.backend == "reference" or (watched and needs_reference(x)):
         return reference.contract(step.topology, x, step.wanted)
-    return _by_op(step, x) if _needs_op() else _Contract.apply(*x, step)
+    if not watched and not torch.is_grad_enabled():  # as in backward, where `apply` only takes time
+        return _Contract.forward(*x, step)
+    return _by_op(step, x) if watched and _needs_op() else _Contract.apply(*x, step)
 
 
 def softmax(step: Step, logits: Tensor) -> Tensor:
@@ -182,7 +185,8 @@ def _(*arguments: Any) -> tuple[Tensor, ...]:
 
 
 def _all_four(results: Factors, x: Factors) -> tuple[Tensor, ...]:
-    return tuple(empty_if_none(part, x.any()) for part in results)
+    like = x.any()
+    return tuple([empty_if_none(part, like) for part in results])
 
 
 @torch.library.custom_op(

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gatlab._arguments import as_count
@@ -12,7 +13,6 @@ from gatlab.backends.cudnn.aggregation import Relations
 from gatlab.backends.interface import AggregationCall, AggregationInputs, choose
 from gatlab.graph.convert import ids_below
 from gatlab.graph.csc import CscGraph, topology_of
-from gatlab.graph.edges import Edges
 from gatlab.graph.topology import Topology
 from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, empty_if_none
 from gatlab.ops._reference_gradients import refuse_second_derivative
@@ -81,7 +81,7 @@ def agg_hg_basis_post(
         by_type = CscGraph.from_edge_index(torch.stack([src, pairs]), (topology.num_src, num_pairs))
         sums = weighted_sum(by_type, weights, x.node, backend=chosen)
     else:  # each basis is a head
-        weights = Edges(x.types, dst, 0, True).from_src(x.coefficients) * weights[:, None]
+        weights = F.embedding(x.types, x.coefficients) * weights[:, None]
         values = x.node[:, None].expand(-1, x.num_bases(), -1)
         sums = weighted_sum(graph, weights, values, backend=chosen)
     sums = sums.reshape(topology.num_dst, x.num_bases() * x.node.shape[1])

@@ -48,9 +48,10 @@ def compare(target, steps, width, mixed, concat_own, norm, order, dtype=torch.fl
     assert (out.shape, out.dtype) == (expected.shape, dtype)
     tolerance = 1e-5 if dtype == torch.float32 else 4 * torch.finfo(dtype).eps
     assert relative_error(out, expected) < tolerance
-    assert all(
-        relative_error(a.grad, b.grad) < tolerance for a, b in zip(ours, theirs, strict=True)
-    )
+    if target.like_cudnn and steps.order == "hubs":
+        tolerance = 1e-4  # its atomics add a hub's 3,600 terms one by one, and round each time
+    for actual, wanted in zip(ours, theirs, strict=True):
+        assert relative_error(actual.grad, wanted.grad) < tolerance
 
 
 @pytest.mark.parametrize("order", ["edges", "csc"])

@@ -36,7 +36,17 @@ def test_values_and_two_derivatives(target, dtype, gate, order, deterministic_al
 @pytest.mark.large
 @pytest.mark.parametrize(
     ("heads", "width", "value_width"),
-    [(1, 1, 2), (2, 7, 8), (4, 24, 16), (9, 3, 1), (8, 47, 64), (1, 300, 1433), (17, 8, 12)],
+    [
+        (1, 1, 2),
+        (2, 7, 8),
+        (4, 24, 16),
+        (9, 3, 1),
+        (8, 47, 64),
+        (1, 300, 1433),
+        (17, 8, 12),
+        (8, 128, 200),
+        (3, 600, 5000),
+    ],
 )
 def test_any_heads_and_widths(target, heads, width, value_width):
     steps = Steps(heads=heads, width=width, value_width=value_width)

@@ -31,7 +31,9 @@ class CudnnBackend(NativeBackend):
     def why_not_auto(self, call: Call) -> str | None:
         if not isinstance(call, AttentionCall):
             by_type = requirements.operation_of(call) == "agg_hg_basis_post"
-            return "It refuses wide outputs, and has no second derivative." if by_type else None
+            return (
+                "It has no second derivative, and its gradients do not repeat." if by_type else None
+            )
         if trains_on_hub(call):
             return f"{SLOW_HUB}, and this graph has a hub."
         x = call.inputs

@@ -16,6 +16,7 @@ from gatlab.backends.triton.interpreting import interpreted_maximum
 # Few programs merge hubs, so nothing else runs while they wait for memory. Loading several chunks
 # before using the first makes those waits overlap.
 CHUNKS_AT_ONCE = tl.constexpr(8)
+NORMAL = tl.constexpr("")  # the cache's policy for evicting what is loaded or stored
 
 
 class Adjacency(NamedTuple):
@@ -173,28 +174,41 @@ def side_by_side(heads: Columns, count: tl.constexpr) -> Columns:
 
 
 @triton.jit
-def load_rows(matrix: tl.tensor, row: tl.tensor, valid: tl.tensor, columns: tl.tuple) -> tl.tensor:
+def load_rows(
+    matrix: tl.tensor,
+    row: tl.tensor,
+    valid: tl.tensor,
+    columns: tl.tuple,
+    policy: tl.constexpr = NORMAL,
+) -> tl.tensor:
     """As fp32, with zeros where there is nothing to load. ``row_length`` makes addresses 64-bit."""
     if len(columns) == 2:  # `Halves`
-        first = load_rows(matrix, row, valid, columns.first)
-        values = tl.interleave(first, load_rows(matrix, row, valid, columns.second))
+        first = load_rows(matrix, row, valid, columns.first, policy)
+        values = tl.interleave(first, load_rows(matrix, row, valid, columns.second, policy))
     else:
         address = matrix + row * columns.row_length + columns.offset
-        values = tl.load(address, mask=valid & columns.valid, other=0.0).to(tl.float32)
+        values = tl.load(address, mask=valid & columns.valid, other=0.0, eviction_policy=policy).to(
+            tl.float32
+        )
     return values
 
 
 @triton.jit
 def store_rows(
-    matrix: tl.tensor, row: tl.tensor, valid: tl.tensor, columns: tl.tuple, values: tl.tensor
+    matrix: tl.tensor,
+    row: tl.tensor,
+    valid: tl.tensor,
+    columns: tl.tuple,
+    values: tl.tensor,
+    policy: tl.constexpr = NORMAL,
 ) -> None:
     if len(columns) == 2:
         first, second = values.reshape(values.shape[0], values.shape[1] // 2, 2).split()
-        store_rows(matrix, row, valid, columns.first, first)
-        store_rows(matrix, row, valid, columns.second, second)
+        store_rows(matrix, row, valid, columns.first, first, policy)
+        store_rows(matrix, row, valid, columns.second, second, policy)
     else:
         address = matrix + row * columns.row_length + columns.offset
-        tl.store(address, values, mask=valid & columns.valid)
+        tl.store(address, values, mask=valid & columns.valid, eviction_policy=policy)
 
 
 @triton.jit
