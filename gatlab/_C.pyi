@@ -166,32 +166,12 @@ class CudnnLibrary:
         grad_edge: Buffer,
         grad_concat: Buffer,
     ) -> None: ...
-    def agg_hg_basis_post_forward(
-        self, *, stream: int, graph: GraphView, inputs: RelationInputs, output: Buffer
-    ) -> None: ...
-    def agg_hg_basis_post_backward(
-        self,
-        *,
-        stream: int,
-        graph: GraphView,
-        inputs: RelationInputs,
-        grad_output: Buffer,
-        grad_node: Buffer,
-        grad_coefficients: Buffer,
+    def agg_hg_basis_post(
+        self, *, stream: int, graph: GraphView, call: RelationCall, backward: bool
     ) -> None: ...
 
-class RelationInputs:
-    def __init__(
-        self,
-        node: Buffer,
-        types: Buffer,
-        coefficients: Buffer,
-        dim: int,
-        num_types: int,
-        num_bases: int,
-        concat_own: bool,
-        norm_by_edge_type: bool,
-    ) -> None: ...
+class RelationCall:
+    def __init__(self, *fields: Buffer | bool) -> None: ...
 
 class Variant(_Enum):
     gat: ClassVar[Variant]

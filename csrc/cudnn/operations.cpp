@@ -80,20 +80,17 @@ void agg_simple_backward(const Library& library, abi::Stream stream, const Graph
       options.edge_dim, options.concat_dim, to_abi(options.dtype), to_abi(options.reduction));
 }
 
-void agg_hg_basis_post_forward(const Library& library, abi::Stream stream, const GraphView& graph,
-                               const RelationInputs& x, float* output) {
+void agg_hg_basis_post(const Library& library, abi::Stream stream, const GraphView& graph,
+                       const RelationCall& x, bool backward) {
   const abi::Graph csc = to_abi(graph);
+  if (backward) {
+    return library.functions().basis_backward(
+        stream, &csc, x.types, x.num_types, x.output, x.node, x.coefficients, x.grad_node,
+        x.grad_coefficients, x.dim, x.num_bases, x.concat_own, x.norm_by_edge_type);
+  }
   library.functions().basis_forward(stream, &csc, x.types, x.num_types, x.node, x.coefficients,
-                                    output, x.dim, x.num_bases, x.concat_own, x.norm_by_edge_type);
-}
-
-void agg_hg_basis_post_backward(const Library& library, abi::Stream stream, const GraphView& graph,
-                                const RelationInputs& x, const float* grad_output, float* grad_node,
-                                float* grad_coefficients) {
-  const abi::Graph csc = to_abi(graph);
-  library.functions().basis_backward(stream, &csc, x.types, x.num_types, grad_output, x.node,
-                                     x.coefficients, grad_node, grad_coefficients, x.dim,
-                                     x.num_bases, x.concat_own, x.norm_by_edge_type);
+                                    x.output, x.dim, x.num_bases, x.concat_own,
+                                    x.norm_by_edge_type);
 }
 
 }  // namespace gatlab::cudnn

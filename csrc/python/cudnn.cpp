@@ -10,7 +10,7 @@ namespace {
 
 using namespace pybind11::literals;
 using cudnn::Library;
-using cudnn::RelationInputs;
+using cudnn::RelationCall;
 using cudnn::SavedState;
 using cudnn::Workspace;
 
@@ -20,15 +20,15 @@ All buffers are dense and on the current GPU. The call returns once the work is 
 
 Args:
     stream: The ``cudaStream_t`` to queue the work on, as an integer.
-    graph: The edges.)";
-const std::string kWithOptions = kCommonArguments + R"(
+    graph: The edges.
     options: The settings; the same in forward and backward.)";
 
 // All scores have the same arguments, so they are described once.
 void bind_attention(py::class_<Library>& library, const std::string& name,
                     decltype(&cudnn::gat_forward) forward,
                     decltype(&cudnn::gat_backward) backward) {
-  const std::string forward_doc = "Runs gatlab::cudnn::" + name + "_forward." + kWithOptions + R"(
+  const std::string forward_doc =
+      "Runs gatlab::cudnn::" + name + "_forward." + kCommonArguments + R"(
     inputs: Features, weights and dropout mask.
     output: Receives one row per destination.
     saved: Receives what the backward pass needs, the attention among it.)";
@@ -43,7 +43,8 @@ void bind_attention(py::class_<Library>& library, const std::string& name,
               ReleaseGil(), forward_doc.c_str());
   // END QUOTE
 
-  const std::string backward_doc = "Runs gatlab::cudnn::" + name + "_backward." + kWithOptions + R"(
+  const std::string backward_doc =
+      "Runs gatlab::cudnn::" + name + "_backward." + kCommonArguments + R"(
     inputs: As in the forward pass.
     saved: What the forward pass wrote.
     gradients: The upstream gradients, and buffers for the results.
@@ -60,7 +61,7 @@ void bind_attention(py::class_<Library>& library, const std::string& name,
 }
 
 void bind_aggregation(py::class_<Library>& library) {
-  const std::string forward_doc = "Runs gatlab::cudnn::agg_simple_forward." + kWithOptions + R"(
+  const std::string forward_doc = "Runs gatlab::cudnn::agg_simple_forward." + kCommonArguments + R"(
     node: The sources' features, or 0.
     edge: The edges' features, or 0.
     concat: The destinations' features to append, or 0.
@@ -77,7 +78,8 @@ void bind_aggregation(py::class_<Library>& library) {
       py::kw_only(), "stream"_a, "graph"_a, "options"_a, "node"_a, "edge"_a, "concat"_a, "output"_a,
       "winners"_a, ReleaseGil(), forward_doc.c_str());
 
-  const std::string backward_doc = "Runs gatlab::cudnn::agg_simple_backward." + kWithOptions + R"(
+  const std::string backward_doc =
+      "Runs gatlab::cudnn::agg_simple_backward." + kCommonArguments + R"(
     grad_output: The gradient of the output.
     winners: What the forward pass wrote, or 0.
     grad_node: Zeros that the sources' gradient is added to, or 0.
@@ -95,32 +97,6 @@ void bind_aggregation(py::class_<Library>& library) {
       "grad_node"_a, "grad_edge"_a, "grad_concat"_a, ReleaseGil(), backward_doc.c_str());
 }
 
-void bind_relations(py::class_<Library>& library) {
-  const std::string common = kCommonArguments + "\n    inputs: Features, types and coefficients.";
-  const std::string forward_doc = "Runs gatlab::cudnn::agg_hg_basis_post_forward." + common + R"(
-    output: Receives one row per destination.)";
-  library.def(
-      "agg_hg_basis_post_forward",
-      [](const Library& self, Address stream, const GraphView& graph, const RelationInputs& inputs,
-         Address output) { cudnn::agg_hg_basis_post_forward(self, stream, graph, inputs, output); },
-      py::kw_only(), "stream"_a, "graph"_a, "inputs"_a, "output"_a, ReleaseGil(),
-      forward_doc.c_str());
-
-  const std::string backward_doc = "Runs gatlab::cudnn::agg_hg_basis_post_backward." + common + R"(
-    grad_output: The gradient of the output.
-    grad_node: Receives the sources' gradient.
-    grad_coefficients: Receives the coefficients' gradient, or 0.)";
-  library.def(
-      "agg_hg_basis_post_backward",
-      [](const Library& self, Address stream, const GraphView& graph, const RelationInputs& inputs,
-         Address grad_output, Address grad_node, Address grad_coefficients) {
-        cudnn::agg_hg_basis_post_backward(self, stream, graph, inputs, grad_output, grad_node,
-                                          grad_coefficients);
-      },
-      py::kw_only(), "stream"_a, "graph"_a, "inputs"_a, "grad_output"_a, "grad_node"_a,
-      "grad_coefficients"_a, ReleaseGil(), backward_doc.c_str());
-}
-
 }  // namespace
 
 void bind_cudnn(py::module_& module) {
@@ -135,11 +111,6 @@ void bind_cudnn(py::module_& module) {
                         "Scratch memory of a backward pass; see gatlab::cudnn::Workspace.")
       .def(py::init<Address, Address, Address>(), "scores"_a, "features"_a = 0, "weights"_a = 0);
 
-  py::class_<RelationInputs>(module, "RelationInputs", "See gatlab::cudnn::RelationInputs.")
-      .def(py::init<Address, Address, Address, int, int, int, bool, bool>(), "node"_a, "types"_a,
-           "coefficients"_a, "dim"_a, "num_types"_a, "num_bases"_a, "concat_own"_a,
-           "norm_by_edge_type"_a);
-
   py::class_<Library> library(module, "CudnnLibrary", "An open cuDNN; see gatlab::cudnn::Library.");
   library
       .def(py::init<const std::string&>(), "path"_a,
@@ -150,7 +121,16 @@ void bind_cudnn(py::module_& module) {
   bind_attention(library, "gat_v2", &cudnn::gat_v2_forward, &cudnn::gat_v2_backward);
   bind_attention(library, "mha_simple", &cudnn::mha_simple_forward, &cudnn::mha_simple_backward);
   bind_aggregation(library);
-  bind_relations(library);
+
+  py::class_<RelationCall>(module, "RelationCall", "See gatlab::cudnn::RelationCall.")
+      .def(py::init<Address, Address, Address, Address, Address, Address, int, int, int, bool,
+                    bool>());
+  library.def(
+      "agg_hg_basis_post",
+      [](const Library& self, Address stream, const GraphView& graph, const RelationCall& call,
+         bool backward) { cudnn::agg_hg_basis_post(self, stream, graph, call, backward); },
+      py::kw_only(), "stream"_a, "graph"_a, "call"_a, "backward"_a, ReleaseGil(),
+      "Runs gatlab::cudnn::agg_hg_basis_post, which describes the arguments.");
 }
 
 }  // namespace gatlab::python

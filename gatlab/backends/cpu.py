@@ -6,14 +6,7 @@ from torch import Tensor
 from gatlab._native import _C
 from gatlab._torch_private import active_transforms
 from gatlab.backends import _buffers as buffers
-from gatlab.backends.interface import (
-    ATTENTION_OPERATIONS,
-    STEP_OPERATIONS,
-    BackendStatus,
-    Factors,
-    NativeBackend,
-    Saved,
-)
+from gatlab.backends.interface import ALL_OPERATIONS, BackendStatus, Factors, NativeBackend, Saved
 from gatlab.graph.topology import Topology
 from gatlab.scores.score import AttentionCall, AttentionInputs, dropout_rule
 
@@ -42,7 +35,7 @@ class CpuBackend(NativeBackend):
 
     def status(self) -> BackendStatus:
         detail = f"fused {self.instruction_set.name} kernels; threads: {torch.get_num_threads()}"
-        return BackendStatus(self.name, True, detail, ATTENTION_OPERATIONS + STEP_OPERATIONS)
+        return BackendStatus(self.name, True, detail, ALL_OPERATIONS)
 
     def projects_edges(self, call: AttentionCall) -> bool:
         """From a few features, computing an edge's row each time is faster than storing it."""

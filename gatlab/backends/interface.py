@@ -14,8 +14,8 @@ from gatlab.scores import SCORES
 from gatlab.scores.score import AttentionCall, AttentionInputs
 
 ATTENTION_OPERATIONS = tuple(score.operation for score in SCORES.values())
-# The three steps, and the operations that are written with them.
-STEP_OPERATIONS = ("edge_dot", "edge_softmax", "weighted_sum", "agg_simple", "agg_hg_basis_post")
+_STEPS = "edge_dot", "edge_softmax", "weighted_sum"
+ALL_OPERATIONS = (*ATTENTION_OPERATIONS, *_STEPS, "agg_simple", "agg_hg_basis_post")
 
 
 class BackendError(RuntimeError):
@@ -107,19 +107,13 @@ class StepCall(NamedTuple):
     transformed: bool = False  # as in `AttentionCall`
 
 
-def allocate_contraction(topology: Topology, x: Factors, wanted: str) -> Factors:
+def allocate_step(topology: Topology, x: Factors, wanted: str) -> Factors:
     """An empty tensor for each factor that ``wanted`` names."""
-    like, num_edges = x.any(), topology.num_edges
-    rows = {"key": topology.num_src, "query": topology.num_dst, "gate": num_edges}
-    return Factors(
-        like.new_empty(num_edges, like.shape[1], dtype=torch.float32)
-        if "weight" in wanted
-        else None,
-        *(
-            like.new_empty(n, *like.shape[1:]) if name in wanted else None
-            for name, n in rows.items()
-        ),
-    )
+    like, edges, heads = x.any(), topology.num_edges, x.any().shape[1]
+    rows = {"key": topology.num_src, "query": topology.num_dst, "gate": edges}
+    out = [like.new_empty(n, *like.shape[1:]) if key in wanted else None for key, n in rows.items()]
+    weight = like.new_empty(edges, heads, dtype=torch.float32) if "weight" in wanted else None
+    return Factors(weight, *out)
 
 
 Call = AttentionCall | AggregationCall | StepCall
@@ -246,29 +240,23 @@ class NativeBackend(Backend):
     ) -> AttentionInputs:
         """Returns the gradients, as ``allocate_gradients`` lays them out."""
 
-    def contract(self, topology: Topology, x: Factors, wanted: str) -> Factors:
+    def run_step(self, topology: Topology, x: Factors, wanted: str, softmax: bool) -> Factors:
         """A pass can sum at one end of the edges only, but it gives the edges' results too."""
-        out = allocate_contraction(topology, x, wanted)
+        out, x = allocate_step(topology, x, wanted), Factors._make(map(buffers.dense_or_none, x))
         if topology.num_edges == 0 or 0 in x.any().shape[1:]:
             _fill_with_zeros(*out)
-            return out
-        x, left = Factors._make(map(buffers.dense_or_none, x)), out
-        if out.query is not None or out.key is None:
+        elif softmax:
+            self.run_softmax(topology, x.any(), out.any())
+        elif out.key is not None and out.query is None:
+            self.run_contract(topology, True, x.reversed(), out.reversed())
+        else:
             self.run_contract(topology, False, x, out._replace(key=None))
-            left = Factors(key=out.key)
-        if out.key is not None:
-            self.run_contract(topology, True, x.reversed(), left.reversed())
+            if out.key is not None:
+                self.run_contract(topology, True, x.reversed(), Factors(query=out.key))
         if topology.padded:
-            _zero_the_padding(topology, *(t.movedim(0, -1) for t in out[::3] if t is not None))
+            per_edge = (part.movedim(0, -1) for part in (out.weight, out.gate) if part is not None)
+            _zero_the_padding(topology, *per_edge)
         return out
-
-    def edge_softmax(self, topology: Topology, logits: Tensor) -> Tensor:
-        weights = buffers.rows_like(logits, logits.dtype)
-        if weights.numel():
-            self.run_softmax(topology, buffers.dense(logits), weights)
-        if topology.padded:
-            _zero_the_padding(topology, weights.T)
-        return weights
 
     def run_contract(self, topology: Topology, by_source: bool, x: Factors, out: Factors) -> None:
         """One pass, which fills ``out``. With ``by_source`` it takes the graph as reversed."""

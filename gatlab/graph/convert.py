@@ -75,9 +75,7 @@ def ids_below(name: str, ids: Tensor, end: int, end_name: str, may_wait: bool = 
     """The ids, which are safe to index with. A wrong one raises an error, or stops the device."""
     inside = ids.clamp(0, end - 1)
     if is_recorded(ids) or hides_values(ids) or not (ids.is_cpu or may_wait):
-        assert_on_device(
-            ((ids >= 0) & (ids < end)).all(), f"{name} must be from 0 to {end_name} - 1"
-        )
+        assert_on_device(((ids >= 0) & (ids < end)).all(), f"{name} is out of range")
     elif end <= 0 < len(ids) or not torch.equal(inside, ids):
         _checks.check_range(name, ids, end, end_name, caller="")
     return inside

@@ -92,8 +92,8 @@ def capture_attention(model: nn.Module) -> Iterator[list[CapturedAttention]]:
         for name, layer in modules.items()
         if name not in readable and has_attention(layer)
     )
-    if others and readable:
-        _warn_of(others)
+    if others:
+        warnings.warn(f"capture_attention cannot read, and leaves out: {others}", stacklevel=3)
     captured: list[CapturedAttention] = []
     types = EdgeTypes(modules.values())
     with contextlib.ExitStack() as stack:
@@ -111,15 +111,9 @@ def capture_attention(model: nn.Module) -> Iterator[list[CapturedAttention]]:
     if not readable and not captured:
         raise ValueError(
             f"capture_attention: {type(model).__name__} has no GATConv, GATv2Conv, TransformerConv "
-            f"or other layer of gatlab, and it has not called gatlab.edge_softmax."
+            "or other layer of gatlab, and it has not called gatlab.edge_softmax."
             + (f" It cannot read {others}." if others else "")
         )
-    if others and not readable:
-        _warn_of(others)
-
-
-def _warn_of(others: str) -> None:
-    warnings.warn(f"capture_attention cannot read, and leaves out: {others}", stacklevel=4)
 
 
 def _record(name: str, graph: CscGraph, *edges_first: Any, edge_type: Any) -> CapturedAttention:

@@ -1,4 +1,4 @@
-"""PyTorch Geometric's ``HGTConv``, ``HANConv`` and ``AGNNConv``, on the same fused operation."""
+"""PyTorch Geometric's ``HGTConv``, ``HANConv``, ``AGNNConv`` and ``AttentionalAggregation``."""
 
 from typing import Any
 
@@ -8,11 +8,13 @@ import torch_geometric.nn as pyg
 from torch import Tensor
 from torch_geometric.nn.conv.han_conv import group
 
+from gatlab.graph import CscGraph
 from gatlab.graph.convert import ids_below
 from gatlab.nn._edges import EdgeType, edge_list, layer_edges
 from gatlab.nn._layer import AttentionLayer, may_not_run_as_written
 from gatlab.nn._settings import check_settings
 from gatlab.nn.features import split_features
+from gatlab.ops import edge_softmax, weighted_sum
 from gatlab.ops.attention import attention
 from gatlab.scores import DOT_PRODUCT, GAT
 
@@ -45,9 +47,7 @@ class HGTConv(_WithBackend, pyg.HGTConv):
     def forward(self, x_dict: dict[str, Tensor], edge_index_dict: dict[EdgeType, Any]) -> Any:
         """Returns the new features of each type of node that some edge type leads to."""
         # PyG gives the edge types each other's weights unless they come in the metadata's order.
-        graphs = {
-            kind: edge_index_dict[kind] for kind in self.edge_types if kind in edge_index_dict
-        }
+        graphs = {key: edge_index_dict[key] for key in self.edge_types if key in edge_index_dict}
         if unknown := [kind for kind in edge_index_dict if kind not in graphs]:
             raise KeyError(f"HGTConv: its metadata lacks the edge types {unknown}")
         if not self._runs_fused(graphs):
@@ -61,9 +61,8 @@ class HGTConv(_WithBackend, pyg.HGTConv):
             first_dst[name], num_dst = num_dst, num_dst + query.shape[0]
 
         # 2. One graph, in which each edge type has a copy of its sources with its own projection.
-        to_key, to_value = (
-            torch.unflatten(m.weight, 0, (heads, -1)) for m in (self.k_rel, self.v_rel)
-        )
+        shape = heads, len(self.edge_types), self.k_rel.in_channels, -1
+        to_key, to_value = self.k_rel.weight.view(shape), self.v_rel.weight.view(shape)
         keys, values, joined, relations, num_src = [], [], [], [], 0
         for kind, graph in graphs.items():
             (key, _, value), number = rows[kind[0]], self.edge_types_map[kind]
@@ -132,8 +131,8 @@ class HANConv(_WithBackend, pyg.HANConv):
             )  # fmt: skip
             heard[kind[2]].append(attention(call)[0].relu())
         mixed = {name: group(parts, self.q, self.k_lin) for name, parts in heard.items()}
-        out, weights = ({name: pair[i] for name, pair in mixed.items()} for i in (0, 1))
-        return (out, weights) if return_semantic_attention_weights else out
+        both = tuple({name: pair[i] for name, pair in mixed.items()} for i in (0, 1))
+        return both if return_semantic_attention_weights else both[0]
 
 
 class AGNNConv(_WithBackend, pyg.AGNNConv):
@@ -150,8 +149,24 @@ class AGNNConv(_WithBackend, pyg.AGNNConv):
         if not self._runs_fused(edge_index):
             return self._by_messages(x, edge_index)
         count = split_features("AGNNConv", x, None)[2][0]
-        edges, unit = (
-            layer_edges(self, edge_index, (count, count), self.add_self_loops),
-            F.normalize(x),
-        )
+        edges = layer_edges(self, edge_index, (count, count), self.add_self_loops)
+        unit = F.normalize(x)
         return attention(self._call(edges, {"key": unit, "query": self.beta * unit, "value": x}))[0]
+
+
+class AttentionalAggregation(pyg.AttentionalAggregation):
+    """PyG's attention pooling, on :func:`gatlab.edge_softmax`: a node has an edge to its graph."""
+
+    def forward(
+        self, x: Tensor, index: Any = None, ptr: Any = None, dim_size: Any = None, dim: int = -2
+    ) -> Tensor:
+        """Returns one row for each graph. ``index`` has the graph of each node."""
+        if index is None or x.ndim != 2 or dim % 2:
+            return super().forward(x, index, ptr, dim_size, dim)
+        logits = self.gate_nn(x) if self.gate_mlp is None else self.gate_mlp(x, index, dim_size)
+        values = x if self.nn is None else self.nn(x)
+        values = values if self.mlp is None else self.mlp(x, index, dim_size)
+        ends = torch.stack([torch.arange(len(x), device=x.device), index])
+        graph = CscGraph.from_edge_index(ends, (len(x), dim_size))
+        by_head = torch.unflatten(values, 1, (logits.shape[1], -1))  # a gate per feature is a head
+        return weighted_sum(graph, edge_softmax(graph, logits), by_head).flatten(1)

@@ -14,6 +14,7 @@ from gatlab.nn._layer import FusedLayer, why_not_fused
 from gatlab.nn._observer import ModuleObserver, Observer
 from gatlab.nn._readers import has_attention
 
+_KNOWN: Any = (FusedLayer, *FUSED_OF)
 _FUSED = "no tool needs the message of each edge"
 
 
@@ -42,7 +43,7 @@ class LayerPath:
 def explain_paths(model: nn.Module, /, *args: Any, **kwargs: Any) -> list[LayerPath]:
     """Tells for each attention layer whether it runs fused, and why.
 
-    It also names the attention layers for which gatlab has no fused version.
+    It also names the attention layers that :func:`accelerate` leaves as they are.
 
     Without inputs, the answer goes by each layer's settings, hooks and class. With inputs, the
     model is called once, and there is an answer for each call of a layer, with its backend. That is
@@ -66,17 +67,19 @@ def explain_paths(model: nn.Module, /, *args: Any, **kwargs: Any) -> list[LayerP
     if not isinstance(model, nn.Module):
         raise TypeError(f"explain_paths: model must be a torch.nn.Module, got {model!r}")
     modules = model.named_modules()
-    layers = {name: m for name, m in modules if isinstance(m, FusedLayer) or has_attention(m)}
+    layers: dict[str, Any] = {
+        name: m for name, m in modules if isinstance(m, FusedLayer) or has_attention(m)
+    }
     if not args and not kwargs:
         return [_expected_path(name, layer) for name, layer in layers.items()]
     paths: list[LayerPath] = []
     with contextlib.ExitStack() as stack:
         for name, layer in layers.items():
-            if isinstance(layer, (FusedLayer, *FUSED_OF)):
+            if isinstance(layer, _KNOWN):
                 stack.enter_context(layer.register_propagate_forward_hook(_Reporter(name, paths)))
             elif not isinstance(layer, torch.jit.ScriptModule):  # which takes no hooks
                 path = _expected_path(name, layer)
-                hook = ModuleObserver(lambda *_, path=path: paths.append(path))  # type: ignore[misc]
+                hook = ModuleObserver(lambda *_, path=path: paths.append(path))
                 stack.enter_context(layer.register_forward_hook(hook))
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         model(*args, **kwargs)
@@ -84,8 +87,8 @@ def explain_paths(model: nn.Module, /, *args: Any, **kwargs: Any) -> list[LayerP
 
 
 def _expected_path(name: str, layer: nn.Module) -> LayerPath:
-    if not isinstance(layer, (FusedLayer, *FUSED_OF)):
-        return LayerPath(name, False, f"gatlab has no fused {type(layer).__name__}")
+    if not isinstance(layer, _KNOWN):
+        return LayerPath(name, False, f"accelerate does not convert {type(layer).__name__}")
     if not isinstance(layer, FusedLayer):
         cure = "call gatlab.nn.accelerate" if type(layer) in FUSED_OF else "derive it from gatlab's"
         return LayerPath(name, False, f"it is PyTorch Geometric's own layer: {cure}")

@@ -16,6 +16,7 @@ from gatlab.backends.reference import equations
 from gatlab.graph.csc import CscGraph, graph_of
 from gatlab.nn._edges import LayerEdges, edge_list, vector_values
 from gatlab.nn._observer import Observer
+from gatlab.nn._other_convs import AttentionalAggregation
 
 READABLE = (pyg.GATConv, pyg.GATv2Conv, pyg.TransformerConv)  # on either path
 # Besides any layer of message passing that calls a softmax.
@@ -168,7 +169,7 @@ def has_attention(layer: Any) -> bool:
     if isinstance(layer, pyg.GeneralConv | pyg.HypergraphConv):  # where it is an option
         return bool(getattr(layer, "attention", False) or getattr(layer, "use_attention", False))
     if not isinstance(layer, pyg.MessagePassing):
-        return isinstance(layer, _OTHER_ATTENTION)
+        return isinstance(layer, _OTHER_ATTENTION) and not isinstance(layer, AttentionalAggregation)
     methods = (method for _, method in inspect.getmembers(type(layer), inspect.isfunction))
     names = (name for method in methods for name in inspect.unwrap(method).__code__.co_names)
     return isinstance(layer, _OTHER_ATTENTION) or "softmax" in names

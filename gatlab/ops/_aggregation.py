@@ -13,7 +13,7 @@ from gatlab.backends.interface import AggregationCall, AggregationInputs, Factor
 from gatlab.backends.reference import backend as reference
 from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.graph.topology import Topology
-from gatlab.ops._contraction import Step, contract
+from gatlab.ops._contraction import Step, run_step
 from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, vmap_by_looping
 from gatlab.ops._reference_gradients import refuse_second_derivative
 from gatlab.ops.checks import Checker, not_one_of
@@ -64,29 +64,30 @@ def agg_simple(
         aggr=aggr,
         backend=backend,
     )
-    chosen: Any = choose("agg_simple", backend, call)
-    if not chosen.native:
-        return reference.aggregation(call)
-    if chosen.aggregates:
+    chosen, (node, edge, concat) = choose("agg_simple", backend, call).name, call.inputs
+    if chosen == "cudnn":
         return torch.ops.gatlab.aggregation(*call.topology.fields(), *call.inputs, call.aggr)[0]
-    step, (node, edge, concat) = Step(call.topology, chosen.name, "query"), call.inputs
-    weight, parts = _equal_weights(step) if aggr == "mean" else None, []
-    if node is not None:
-        parts.append(contract(step, Factors(weight, key=node.unsqueeze(1)))[0].squeeze(1))
-    if edge is not None:
-        parts.append(contract(step, Factors(weight, gate=edge.unsqueeze(1)))[0].squeeze(1))
+    if aggr in ("max", "min"):
+        parts = reference.extremes(call.topology, call.inputs, aggr)
+    else:
+        step = Step(call.topology, chosen, "query")
+        weight = _equal_weights(step, call.inputs.any().dtype) if aggr == "mean" else None
+        given = [] if node is None else [Factors(weight, key=node.unsqueeze(1))]
+        given += [] if edge is None else [Factors(weight, gate=edge.unsqueeze(1))]
+        parts = [run_step(step, x)[0].squeeze(1) for x in given]
     parts += [] if concat is None else [concat]
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
 
-def _equal_weights(step: Step) -> Tensor:
+def _equal_weights(step: Step, dtype: torch.dtype) -> Tensor:
     """One over each edge's in-degree. Dividing afterwards could let a 16-bit sum overflow."""
 
     def build() -> Tensor:
-        share = step.topology.offsets.diff().float().reciprocal().view(-1, 1, 1)
-        return contract(step._replace(wanted="gate"), Factors(query=share))[0].squeeze(1)
+        share = 1 / step.topology.offsets.diff().to(wide).view(-1, 1, 1)
+        return run_step(step._replace(wanted="gate"), Factors(query=share))[0].squeeze(1)
 
-    return build() if is_watched() else step.topology.cached("equal weights", build)
+    wide = torch.promote_types(dtype, torch.float32)
+    return build() if is_watched() else step.topology.cached(f"equal weights in {wide}", build)
 
 
 def check_aggregation(

@@ -10,7 +10,7 @@ A contraction is linear in each factor. So its gradient is another contraction, 
 upstream gradient takes the place of the result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -18,8 +18,7 @@ from torch import Tensor
 
 from gatlab._tensors import is_plain, is_transformed
 from gatlab._torch_private import active_transforms, is_traced, is_watched
-from gatlab.backends._buffers import rows_like
-from gatlab.backends.interface import BACKENDS, Factors, allocate_contraction
+from gatlab.backends.interface import BACKENDS, Factors, allocate_step
 from gatlab.backends.reference import backend as reference
 from gatlab.graph.topology import Topology
 from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, empty_if_none, vmap_by_looping
@@ -33,14 +32,8 @@ class Step(NamedTuple):
 
     topology: Topology
     backend: str
-    wanted: str = ""  # the names of the factors whose shapes the results have
-
-    def fields(self) -> tuple[Any, ...]:
-        return *self.topology.fields(), self.backend, self.wanted
-
-    @staticmethod
-    def of_fields(fields: Sequence[Any]) -> "Step":
-        return Step(Topology.of_fields(*fields[:GRAPH_FIELDS]), *fields[GRAPH_FIELDS:])
+    wanted: str  # the names of the factors whose shapes the results have
+    softmax: bool = False  # in place of a contraction, the softmax of the weight
 
 
 def _needs_op() -> bool:
@@ -53,33 +46,22 @@ def needs_reference(tensors: Sequence[Tensor | None]) -> bool:
     return (_needs_op() or active_transforms().count("Jvp") > 1) and is_transformed(tensors)
 
 
-def contract(step: Step, x: Factors) -> Sequence[Tensor]:
+def run_step(step: Step, x: Factors) -> Sequence[Tensor]:
     """The results that ``step.wanted`` names, in the order of ``Factors``."""
     watched = is_watched()
     if step.backend == "reference" or (watched and needs_reference(x)):
-        return reference.contract(step.topology, x, step.wanted)
+        return reference.run_step(step.topology, x, step.wanted, step.softmax)
     if not watched and not torch.is_grad_enabled():  # as in backward, where `apply` only takes time
         return _Contract.forward(*x, step)
-    return _by_op(step, x) if watched and _needs_op() else _Contract.apply(*x, step)
+    return _by_op(step, x) if watched and _needs_op() else _FUNCTIONS[step.softmax].apply(*x, step)
 
 
-def softmax(step: Step, logits: Tensor) -> Tensor:
-    if step.backend == "reference":
-        return reference.edge_softmax(step.topology, logits)
-    return _softmax_op(logits, *step.fields()) if _needs_op() else _Softmax.apply(logits, step)
+def _by_op(step: Step, x: Sequence[Tensor | None]) -> tuple[Tensor, ...]:
+    return _wanted(step, _op(*x, *step.topology.fields(), *step[1:]))
 
 
-def _by_op(step: Step, x: Sequence[Tensor | None]) -> list[Tensor]:
-    return _wanted(step, _contract_op(*x, *step.fields()))
-
-
-def _wanted(step: Step, four: Sequence[Any]) -> list[Any]:
-    return [part for name, part in zip(_NAMES, four, strict=True) if name in step.wanted]
-
-
-def _are_plain(tensors: Sequence[Tensor | None]) -> bool:
-    plain = [is_plain("gatlab", "an operation's input", x) for x in tensors if x is not None]
-    return all(plain)  # only after asking each, since a freed one raises an error
+def _wanted(step: Step, four: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple([part for name, part in zip(_NAMES, four, strict=True) if name in step.wanted])
 
 
 def _derivative(step: Step, x: Factors, changes: dict[str, Any], wanted: list[str]) -> Factors:
@@ -91,7 +73,7 @@ def _derivative(step: Step, x: Factors, changes: dict[str, Any], wanted: list[st
     for changed, change in changes.items():
         names = [name for name in wanted if name != changed]
         if change is not None and names:
-            parts = contract(step._replace(wanted=" ".join(names)), x._replace(**{changed: change}))
+            parts = run_step(step._replace(wanted=" ".join(names)), x._replace(**{changed: change}))
             for name, part in zip(names, parts, strict=True):
                 totals[name] = totals[name] + part if name in totals else part
     return Factors(**totals)
@@ -101,18 +83,18 @@ class _Contract(torch.autograd.Function):
     @staticmethod
     def forward(*arguments: Any) -> tuple[Tensor, ...]:
         *x, step = arguments
-        if not _are_plain(x):
-            return tuple(_by_op(step, x))
-        results = _BACKENDS[step.backend].contract(step.topology, Factors(*x), step.wanted)
-        return tuple(_wanted(step, results))
+        plain = [is_plain("gatlab", "a step's input", part) for part in x if part is not None]
+        if not all(plain):
+            return _by_op(step, x)
+        return _wanted(
+            step, _BACKENDS[step.backend].run_step(step.topology, Factors(*x), *step[2:])
+        )
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
         *x, ctx.step = inputs
         needs = ctx.needs_input_grad[:4]  # a factor's gradient needs only the other factors
-        ctx.save_for_backward(
-            *(part if sum(needs) > needs[i] else None for i, part in enumerate(x))
-        )
+        ctx.save_for_backward(*(x[i] if sum(needs) > needs[i] else None for i in range(4)))
         ctx.save_for_forward(*x)
         ctx.set_materialize_grads(False)
 
@@ -126,89 +108,69 @@ class _Contract(torch.autograd.Function):
     def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor, ...]:
         step, x = ctx.step, Factors(*ctx.saved_tensors)
         found = _derivative(step, x, dict(zip(_NAMES, tangents, strict=False)), step.wanted.split())
-        pairs = _wanted(step, list(zip(found, x, strict=True)))
+        pairs = _wanted(step, zip(found, x, strict=True))
         return tuple(torch.zeros_like(like) if part is None else part for part, like in pairs)
 
     vmap = staticmethod(vmap_by_looping(lambda *arguments: _Contract.apply(*arguments)))
 
 
-class _Softmax(torch.autograd.Function):
-    @staticmethod
-    def forward(logits: Tensor, step: Step) -> Tensor:
-        if not _are_plain([logits]):
-            return _softmax_op(logits, *step.fields())
-        return _BACKENDS[step.backend].edge_softmax(step.topology, logits)
-
+class _Softmax(_Contract):
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.step = inputs[1]
-        ctx.save_for_backward(output)
-        ctx.save_for_forward(output)
+        ctx.step = inputs[-1]
+        ctx.save_for_backward(output[0])
+        ctx.save_for_forward(output[0])
 
     @staticmethod
-    def jvp(ctx: Any, change: Tensor, *_: None) -> Tensor:
+    def jvp(ctx: Any, *tangents: Any) -> tuple[Tensor, ...]:
         """``a * (change - delta)``, where ``delta`` is the sum of ``a * change`` at the node."""
-        (a,), step = ctx.saved_tensors, ctx.step
-        weighted = a * change  # as a gate, it has one head whose features are the heads
-        (delta,) = contract(step._replace(wanted="query"), Factors(gate=weighted[:, None]))
-        (at_edges,) = contract(step._replace(wanted="gate"), Factors(query=delta))
-        return torch.addcmul(weighted, a, at_edges[:, 0], value=-1)
+        (a,), (topology, backend, *_) = ctx.saved_tensors, ctx.step
+        weighted = a * tangents[0]  # as a gate, it has one head whose features are the heads
+        (delta,) = run_step(Step(topology, backend, "query"), Factors(gate=weighted[:, None]))
+        (at_edges,) = run_step(Step(topology, backend, "gate"), Factors(query=delta))
+        return (torch.addcmul(weighted, a, at_edges[:, 0], value=-1),)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        return _Softmax.jvp(ctx, upstream), None  # its Jacobian is symmetric
+    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+        return *_Softmax.jvp(ctx, *upstream), None, None, None, None  # its Jacobian is symmetric
 
     vmap = staticmethod(vmap_by_looping(lambda *arguments: _Softmax.apply(*arguments)))
 
 
-# The same two as custom ops, for the compiler and for tensors that are not ordinary ones.
-
-_STEP_SCHEMA = f"{TOPOLOGY_SCHEMA}, str chosen_backend, str wanted"
-_NO_GRADIENTS = (None,) * (GRAPH_FIELDS + 1)
-
-
-@torch.library.custom_op(
-    "gatlab::contract",
-    mutates_args=(),
-    schema=f"(Tensor? weight, Tensor? key, Tensor? query, Tensor? gate, {_STEP_SCHEMA}) "
-    "-> (Tensor, Tensor, Tensor, Tensor)",
+_FUNCTIONS: dict[bool, Any] = {False: _Contract, True: _Softmax}
+_SCHEMA = (
+    f"(Tensor? weight, Tensor? key, Tensor? query, Tensor? gate, {TOPOLOGY_SCHEMA}, "
+    "str chosen_backend, str wanted, bool softmax) -> (Tensor, Tensor, Tensor, Tensor)"
 )
-def _contract_op(*arguments: Any) -> tuple[Tensor, ...]:
-    x, (topology, backend, wanted) = Factors(*arguments[:4]), Step.of_fields(arguments[4:])
-    return _all_four(_BACKENDS[backend].contract(topology.reconnect(), x, wanted), x)
 
 
-@_contract_op.register_fake
+def _unflatten(arguments: Sequence[Any]) -> tuple[Factors, Step]:
+    return Factors(*arguments[:4]), Step(Topology.of_fields(*arguments[4:-3]), *arguments[-3:])
+
+
+@torch.library.custom_op("gatlab::step", mutates_args=(), schema=_SCHEMA)
+def _op(*arguments: Any) -> tuple[Tensor, ...]:
+    """For the compiler, and for tensors that are not ordinary ones."""
+    x, step = _unflatten(arguments)
+    results = _BACKENDS[step.backend].run_step(step.topology.reconnect(), x, *step[2:])
+    return tuple([empty_if_none(part, x.any()) for part in results])
+
+
+@_op.register_fake
 def _(*arguments: Any) -> tuple[Tensor, ...]:
-    x, (topology, _, wanted) = Factors(*arguments[:4]), Step.of_fields(arguments[4:])
-    return _all_four(allocate_contraction(topology, x, wanted), x)
+    x, step = _unflatten(arguments)
+    return tuple([empty_if_none(t, x.any()) for t in allocate_step(step.topology, x, step.wanted)])
 
 
-def _all_four(results: Factors, x: Factors) -> tuple[Tensor, ...]:
-    like = x.any()
-    return tuple([empty_if_none(part, like) for part in results])
+def _setup(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+    x, step = _unflatten(inputs)
+    _FUNCTIONS[step.softmax].setup_context(ctx, (*x, step), output)
 
 
-@torch.library.custom_op(
-    "gatlab::edge_softmax", mutates_args=(), schema=f"(Tensor logits, {_STEP_SCHEMA}) -> Tensor"
-)
-def _softmax_op(logits: Tensor, *fields: Any) -> Tensor:
-    topology, backend, _ = Step.of_fields(fields)
-    return _BACKENDS[backend].edge_softmax(topology.reconnect(), logits)
+def _differentiate(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+    gradients = _FUNCTIONS[ctx.step.softmax].backward(ctx, *_wanted(ctx.step, upstream))
+    return *gradients[:4], *[None] * (GRAPH_FIELDS + 3)
 
 
-_contract_op.register_autograd(
-    lambda ctx, *four: (*_Contract.backward(ctx, *_wanted(ctx.step, four)), *_NO_GRADIENTS),
-    setup_context=lambda ctx, inputs, output: _Contract.setup_context(
-        ctx, (*inputs[:4], Step.of_fields(inputs[4:])), output
-    ),
-)
-_softmax_op.register_autograd(
-    lambda ctx, upstream: (*_Softmax.backward(ctx, upstream), *_NO_GRADIENTS),
-    setup_context=lambda ctx, inputs, output: _Softmax.setup_context(
-        ctx, (inputs[0], Step.of_fields(inputs[1:])), output
-    ),
-)
-_softmax_op.register_fake(lambda logits, *_: rows_like(logits, logits.dtype))
-_contract_op.register_vmap(vmap_by_looping(_contract_op))
-_softmax_op.register_vmap(vmap_by_looping(_softmax_op))
+_op.register_autograd(_differentiate, setup_context=_setup)
+_op.register_vmap(vmap_by_looping(_op))

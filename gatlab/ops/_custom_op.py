@@ -135,8 +135,6 @@ def vmap_by_looping(op: Callable[..., Any]) -> Callable[..., Any]:
             op(*(sample(value, dim, index) for value, dim in zip(arguments, in_dims, strict=True)))
             for index in range(max(info.batch_size, 1))
         ]
-        if isinstance(calls[0], Tensor):
-            return torch.stack(calls)[: info.batch_size], 0
         results = tuple(torch.stack(each)[: info.batch_size] for each in zip(*calls, strict=True))
         return results, (0,) * len(results)
 

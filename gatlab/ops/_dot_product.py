@@ -141,6 +141,8 @@ def check_dot_product(
     }  # fmt: skip
     call = checked_attention(DOT_PRODUCT, topology, x, settings, _NAMES)
     what = "" if score_bias is None and score_weight is None else "score_bias and score_weight"
+    if not what and score_order is None:
+        return call
     if is_in_csc_order("mha_simple", topology, what, "score_order", score_order) or not what:
         return call
     given = {name: getattr(call.inputs, name) for name in ("score_bias", "score_weight")}

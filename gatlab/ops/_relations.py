@@ -8,13 +8,12 @@ from torch import Tensor
 
 from gatlab._arguments import as_count
 from gatlab._tensors import is_transformed
-from gatlab.backends._buffers import dense, rows_like
 from gatlab.backends.cudnn.aggregation import Relations
 from gatlab.backends.interface import AggregationCall, AggregationInputs, choose
 from gatlab.graph.convert import ids_below
 from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.graph.topology import Topology
-from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, empty_if_none
+from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA
 from gatlab.ops._reference_gradients import refuse_second_derivative
 from gatlab.ops.checks import Checker, check_switches, is_in_csc_order
 from gatlab.ops.steps import weighted_sum
@@ -68,15 +67,12 @@ def agg_hg_basis_post(
     topology, chosen = call.topology, choose(_NAME, backend, call).name
     if chosen == "cudnn" and topology.num_edges:  # it refuses a graph without edges
         types = topology.to_csc_order(x.types[None])[0].int()
-        return _forward(*x._replace(types=types), *topology.fields())
+        return _op(None, *x._replace(types=types), *topology.fields())[0]
     chosen, (src, dst) = "reference" if chosen == "cudnn" else chosen, topology.edge_index()
     pairs, num_pairs = dst * x.num_types + x.types, topology.num_dst * x.num_types
-    dtype = torch.promote_types(x.node.dtype, torch.float32)
-    weights = topology.is_edge().to(dtype)
+    weights = topology.is_edge().to(torch.promote_types(x.node.dtype, torch.float32))
     if x.norm_by_edge_type:
-        weights = weights / weights.new_zeros(num_pairs).index_add(0, pairs, weights)[pairs].clamp(
-            1
-        )
+        weights /= weights.new_zeros(num_pairs).index_add(0, pairs, weights)[pairs].clamp(min=1)
     if x.coefficients is None:  # each pair of a destination and a type is a node of its own
         by_type = CscGraph.from_edge_index(torch.stack([src, pairs]), (topology.num_src, num_pairs))
         sums = weighted_sum(by_type, weights, x.node, backend=chosen)
@@ -98,7 +94,7 @@ def check_relations(
     num_types, comb = as_count(_NAME, "num_edge_types", num_edge_types), weights_comb
     node = check.features("node_features", node_features, topology.num_src, "source node")
     if comb is not None:
-        comb = check.floats("weights_comb", comb, num_types, "edge type", {2: ", num_bases"})
+        comb = check.features("weights_comb", comb, num_types, "edge type", {2: ", num_bases"})
         comb = comb.to(torch.promote_types(node.dtype, torch.float32))
     types = check.tensor("edge_types", edge_types)
     if types.dtype not in (torch.int32, torch.int64) or types.shape != (topology.num_edges,):
@@ -116,54 +112,33 @@ def check_relations(
     return call, Relations(node, types, comb, num_types, bool(concat_own), bool(norm_by_edge_type))
 
 
+# With a `grad_output`, the op is the backward pass.
 _SCHEMA = (
-    "Tensor node, Tensor types, Tensor? coefficients, int num_types, bool concat_own, bool norm, "
-    + TOPOLOGY_SCHEMA
+    "(Tensor? grad_output, Tensor node, Tensor types, Tensor? coefficients, int num_types, "
+    f"bool concat_own, bool norm, {TOPOLOGY_SCHEMA}) -> (Tensor, Tensor)"
 )
 
 
-def _unflatten(arguments: tuple[Any, ...]) -> tuple[Relations, Topology]:
-    return Relations(*arguments[:-GRAPH_FIELDS]), Topology.of_fields(*arguments[-GRAPH_FIELDS:])
+def _unflatten(grad: Tensor | None, *fields: Any) -> tuple[Relations, Topology, Tensor | None]:
+    return Relations(*fields[:-GRAPH_FIELDS]), Topology.of_fields(*fields[-GRAPH_FIELDS:]), grad
 
 
-@torch.library.custom_op("gatlab::relations", mutates_args=(), schema=f"({_SCHEMA}) -> Tensor")
-def _forward(*arguments: Any) -> Tensor:
-    x, topology = _unflatten(arguments)
-    x.launch("forward", topology, output=(output := x.allocate_output(topology)))
-    return output
+@torch.library.custom_op("gatlab::relations", mutates_args=(), schema=_SCHEMA)
+def _op(*arguments: Any) -> tuple[Tensor, Tensor]:
+    return Relations.run(*_unflatten(*arguments))
 
 
-@torch.library.custom_op(
-    "gatlab::relations_backward",
-    mutates_args=(),
-    schema=f"(Tensor grad, {_SCHEMA}) -> (Tensor, Tensor)",
-)
-def _backward(grad: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
-    (x, topology), (node, mix) = _unflatten(arguments), _empty_gradients(grad, *arguments)
-    buffers = {"grad_node": node, "grad_coefficients": None if x.coefficients is None else mix}
-    x.launch("backward", topology, grad_output=dense(grad), **buffers)
-    return node, mix
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    ctx.save_for_backward(*inputs[1:4])
+    ctx.is_backward, ctx.others = inputs[0] is not None, inputs[4:]
 
 
-def _empty_gradients(
-    grad: Tensor, node: Tensor, types: Tensor, mix: Any, *_: Any
-) -> tuple[Tensor, Tensor]:
-    return rows_like(node, node.dtype), rows_like(empty_if_none(mix, node), node.dtype)
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:3])
-    ctx.others = inputs[3:]
-
-
-def _differentiate(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    if is_transformed([grad]):  # the op would drop a tangent in silence
+def _differentiate(ctx: Any, grad: Tensor, _: Any) -> tuple[Tensor | None, ...]:
+    if ctx.is_backward or is_transformed([grad]):  # the op would drop a tangent in silence
         refuse_second_derivative()
-    node, mix = _backward(grad, *ctx.saved_tensors, *ctx.others)
-    return node, None, mix if ctx.needs_input_grad[2] else None, *[None] * len(ctx.others)
+    node, mix = _op(grad, *ctx.saved_tensors, *ctx.others)
+    return None, node, None, mix if ctx.needs_input_grad[3] else None, *[None] * len(ctx.others)
 
 
-_forward.register_fake(lambda *arguments: Relations.allocate_output(*_unflatten(arguments)))
-_forward.register_autograd(_differentiate, setup_context=_save)
-_backward.register_fake(_empty_gradients)
-_backward.register_autograd(refuse_second_derivative)
+_op.register_fake(lambda *arguments: Relations.allocate(*_unflatten(*arguments)))
+_op.register_autograd(_differentiate, setup_context=_save)

@@ -26,7 +26,7 @@ from gatlab.backends.interface import (
 )
 from gatlab.backends.reference import backend as reference
 from gatlab.ops import _custom_op as op
-from gatlab.ops._contraction import Step, contract
+from gatlab.ops._contraction import Step, run_step
 from gatlab.scores.score import AttentionCall, AttentionInputs, dropout_rule
 
 
@@ -62,11 +62,9 @@ def attention_in_two_steps(call: AttentionCall, listed: Tensor | slice) -> tuple
     The output is computed from that very tensor, so that it has a gradient with respect to it.
     """
     x, options, topology, mask = call.inputs, call.options, call.topology, None
-    sends_edges = x.value is not None and x.edge is not None
-    if sends_edges and x.edge is not None and x.edge_weight is not None:
-        x = x._replace(
-            edge=_project_edges(x.edge, x.edge_weight.to(x.edge.dtype)), edge_weight=None
-        )
+    if x.value is not None and x.edge is not None and x.edge_weight is not None:
+        rows = _project_edges(x.edge, x.edge_weight.to(x.edge.dtype))
+        x = x._replace(edge=rows, edge_weight=None)
     first = call._replace(inputs=x, bias=None)
     if options.dropout and not options.score.attention_after_dropout:
         backend: Any = choose(options.score.operation, options.backend, first)
@@ -82,9 +80,9 @@ def attention_in_two_steps(call: AttentionCall, listed: Tensor | slice) -> tuple
     sums = Factors(weights, key=torch.unflatten(x.key if x.value is None else x.value, 1, by_head))
     name = options.backend if options.backend in ("triton", "cpu", "reference") else "auto"
     step = Step(topology, choose("weighted_sum", name, StepCall(topology, sums)).name, "query")
-    (out,) = contract(step, sums)
-    if sends_edges and x.edge is not None:
-        out = out + contract(step, Factors(weights, gate=torch.unflatten(x.edge, 1, by_head)))[0]
+    (out,) = run_step(step, sums)
+    if x.value is not None and x.edge is not None:  # the dot product's message includes the edge
+        out = out + run_step(step, Factors(weights, gate=torch.unflatten(x.edge, 1, by_head)))[0]
     out = out.flatten(1) if options.concat_heads else out.mean(1)
     return out if call.bias is None else out + call.bias, returned
 

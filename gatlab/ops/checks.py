@@ -16,6 +16,9 @@ from gatlab.scores.score import ACTIVATIONS, AttentionCall, AttentionInputs, Att
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 # The kernels take alpha as an fp32, in which anything smaller is 0.
 _SMALLEST_SLOPE = torch.finfo(torch.float32).tiny
+# For each allowed number of dimensions, the names of all but the first.
+Shapes = dict[int, str]
+_MATRIX, BY_HEAD = {2: ", width"}, {3: ", heads, width", 2: ", width"}
 
 
 def check_switches(operation: str, switches: dict[str, Any]) -> None:
@@ -195,30 +198,24 @@ class Checker:
         self.needs_grad = self.needs_grad or value.requires_grad
         return value
 
-    def floats(
-        self, name: str, value: Any, rows: int, row_meaning: str, after: dict[int, str]
+    def features(
+        self, name: str, value: Any, rows: int, row_meaning: str, shapes: Shapes = _MATRIX
     ) -> Tensor:
-        """``after`` has each allowed number of dimensions, and the names of all but the first."""
+        """Rows of the call's one dtype; under autocast, cast to that. Numbers keep their dtype."""
         tensor = self.tensor(name, value)
         if tensor.dtype not in _FLOATS:
             raise TypeError(
                 f"{self.operation}: {name} must be float32, float16, bfloat16 or float64, got "
                 f"{tensor.dtype}. Convert it with .float()."
             )
-        if tensor.ndim not in after or tensor.shape[0] != rows:
-            shapes = " or ".join([f"[{rows}{shape}]" for shape in after.values()])
+        if tensor.ndim not in shapes or tensor.shape[0] != rows:
+            allowed = " or ".join([f"[{rows}{rest}]" for rest in shapes.values()])
             raise ValueError(
-                f"{self.operation}: {name} must have shape {shapes}, one row per {row_meaning}, "
+                f"{self.operation}: {name} must have shape {allowed}, one row per {row_meaning}, "
                 f"got {list(tensor.shape)}"
             )
-        return tensor
-
-    def features(
-        self, name: str, value: Any, rows: int, row_meaning: str, by_head: bool = False
-    ) -> Tensor:
-        """A ``[rows, width]`` matrix of the call's one dtype; under autocast, cast to that."""
-        shapes = {3: ", heads, width", 2: ", width"} if by_head else {2: ", width"}
-        tensor = self.floats(name, value, rows, row_meaning, shapes)
+        if shapes[2] != _MATRIX[2]:  # no rows of features
+            return tensor
         if self.autocast_dtype is not None and tensor.dtype != torch.float64:
             tensor = tensor.to(self.autocast_dtype)
         if self.dtype is None:

@@ -7,18 +7,11 @@ from typing import Any
 
 from gatlab.backends import BackendChoice
 from gatlab.backends.interface import explain
+from gatlab.ops import steps
 from gatlab.ops._aggregation import agg_simple, check_aggregation
 from gatlab.ops._dot_product import check_dot_product, mha_simple
 from gatlab.ops._gat import check_gat, mha_gat, mha_gat_v2
 from gatlab.ops._relations import agg_hg_basis_post, check_relations
-from gatlab.ops.steps import (
-    check_edge_dot,
-    check_edge_softmax,
-    check_weighted_sum,
-    edge_dot,
-    edge_softmax,
-    weighted_sum,
-)
 from gatlab.scores import GAT, GAT_V2
 
 # Each operation, and the function that checks its arguments.
@@ -28,9 +21,9 @@ _CHECKS: dict[Callable[..., Any], Callable[..., Any]] = {
     mha_simple: check_dot_product,
     agg_simple: check_aggregation,
     agg_hg_basis_post: lambda **arguments: check_relations(**arguments)[0],
-    edge_dot: check_edge_dot,
-    edge_softmax: check_edge_softmax,
-    weighted_sum: check_weighted_sum,
+    steps.edge_dot: steps.check_edge_dot,
+    steps.edge_softmax: steps.check_edge_softmax,
+    steps.weighted_sum: steps.check_weighted_sum,
 }
 OPERATIONS = {operation.__name__: operation for operation in _CHECKS}
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from gatlab.backends.interface import Factors, StepCall, choose
 from gatlab.graph.csc import CscGraph, topology_of
-from gatlab.ops._contraction import Step, contract, needs_reference, softmax
-from gatlab.ops.checks import Checker
+from gatlab.ops._contraction import Step, needs_reference, run_step
+from gatlab.ops.checks import BY_HEAD, Checker
 
 # Each is told the graph, the logits and the weights of every `edge_softmax`.
 SOFTMAX_LISTENERS: list[Callable[[CscGraph, Tensor, Tensor], None]] = []
@@ -47,7 +47,7 @@ def edge_dot(
     """
     call = check_edge_dot(graph, key, query, gate, backend)
     step = Step(call.topology, choose("edge_dot", backend, call).name, "weight")
-    (logits,) = contract(step, call.inputs)
+    (logits,) = run_step(step, call.inputs)
     return logits if key.ndim == 3 else logits.squeeze(1)
 
 
@@ -71,8 +71,8 @@ def edge_softmax(graph: CscGraph, logits: Tensor, *, backend: str = "auto") -> T
         tensor([0.2689, 1.0000, 0.7311])
     """
     call = check_edge_softmax(graph, logits, backend)
-    step = Step(call.topology, choose("edge_softmax", backend, call).name)
-    weights = softmax(step, call.inputs.any())
+    step = Step(call.topology, choose("edge_softmax", backend, call).name, "weight", softmax=True)
+    (weights,) = run_step(step, call.inputs)
     if not torch.compiler.is_compiling():
         for listener in SOFTMAX_LISTENERS:
             listener(graph, call.inputs.any(), weights)
@@ -104,7 +104,7 @@ def weighted_sum(
     """
     call = check_weighted_sum(graph, weights, values, backend)
     step = Step(call.topology, choose("weighted_sum", backend, call).name, "query")
-    (out,) = contract(step, call.inputs)
+    (out,) = run_step(step, call.inputs)
     shape = out.shape[0], *values.shape[1:]
     return out if out.shape == shape else out.view(shape)
 
@@ -112,11 +112,11 @@ def weighted_sum(
 def check_edge_dot(graph: CscGraph, key: Any, query: Any, gate: Any, backend: str) -> StepCall:
     check = Checker("edge_dot", topology := topology_of(graph, "edge_dot"))
     rows = {
-        "key": check.features("key", key, topology.num_src, "source node", True),
-        "query": check.features("query", query, topology.num_dst, "destination node", True),
+        "key": check.features("key", key, topology.num_src, "source node", BY_HEAD),
+        "query": check.features("query", query, topology.num_dst, "destination node", BY_HEAD),
     }
     if gate is not None:
-        rows["gate"] = check.features("gate", gate, topology.num_edges, "edge", True)
+        rows["gate"] = check.features("gate", gate, topology.num_edges, "edge", BY_HEAD)
     for name, part in rows.items():
         if part.shape[1:] != key.shape[1:]:
             raise ValueError(
@@ -129,15 +129,15 @@ def check_edge_dot(graph: CscGraph, key: Any, query: Any, gate: Any, backend: st
 
 def check_edge_softmax(graph: CscGraph, logits: Any, backend: str) -> StepCall:
     check = Checker("edge_softmax", topology_of(graph, "edge_softmax"))
-    logits = check.floats("logits", logits, check.topology.num_edges, "edge", _PER_EDGE)
+    logits = check.features("logits", logits, check.topology.num_edges, "edge", _PER_EDGE)
     x = Factors(_by_head(logits, logits.dtype))
     return StepCall(check.topology, x, check.watched and needs_reference(x))
 
 
 def check_weighted_sum(graph: CscGraph, weights: Any, values: Any, backend: str) -> StepCall:
     check = Checker("weighted_sum", topology := topology_of(graph, "weighted_sum"))
-    weights = check.floats("weights", weights, topology.num_edges, "edge", _PER_EDGE)
-    values = check.features("values", values, topology.num_src, "source node", True)
+    weights = check.features("weights", weights, topology.num_edges, "edge", _PER_EDGE)
+    values = check.features("values", values, topology.num_src, "source node", BY_HEAD)
     weights = _by_head(weights, values.dtype)
     if values.ndim == 2 or values.shape[1] != weights.shape[1]:
         if weights.shape[1] != 1:

@@ -54,8 +54,14 @@ def test_warmup_without_a_gpu(capsys, monkeypatch):
 def test_warmup_plans_each_program_once():
     tasks = warmup.tasks([torch.float32, torch.float16, torch.bfloat16], [torch.int32])
     backward = [task.operation for task in tasks if task.backward]
-    assert len(set(tasks)) == len(tasks) == 12 + len(backward)
-    assert Counter(backward) == {"mha_gat": 7, "mha_gat_v2": 5, "mha_simple": 5, "agg_simple": 1}
+    assert len(set(tasks)) == len(tasks) == 13 + len(backward)
+    assert Counter(backward) == {
+        "mha_gat": 7,
+        "mha_gat_v2": 5,
+        "mha_simple": 5,
+        "agg_simple": 1,
+        "agg_hg_basis_post": 1,
+    }
 
 
 @pytest.mark.parametrize(

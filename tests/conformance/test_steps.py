@@ -20,7 +20,7 @@ dtypes = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.b
 @pytest.fixture
 def target(stepping_target, monkeypatch):
     if stepping_target.native:  # no derivative of any order may leave the kernels
-        monkeypatch.delattr(reference, "contract"), monkeypatch.delattr(reference, "edge_softmax")
+        monkeypatch.delattr(reference, "run_step")
     return stepping_target
 
 

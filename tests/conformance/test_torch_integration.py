@@ -34,7 +34,8 @@ def opcheck_all(run, expected_ops):
         run()
     assert {op.name() for op, _ in recorder.calls} == expected_ops
     for op, args in recorder.calls:
-        last = op.name().endswith("backward")  # it has no derivative of its own
+        # A backward pass has no derivative of its own.
+        last = op.name().endswith("backward") or ("relations" in op.name() and args[0] is not None)
         args = [
             arg.detach().requires_grad_(arg.requires_grad and not last)
             if torch.is_tensor(arg)
@@ -85,7 +86,7 @@ def test_opcheck_of_aggregation(aggr):
 def test_opcheck_of_the_steps(auto_target, dtype):
     steps = Steps(dtype=dtype)
     steps.inputs["key"] = steps.inputs["key"].mT.contiguous().mT
-    graph, ops = steps.graph(auto_target.device), {"gatlab::contract", "gatlab::edge_softmax"}
+    graph, ops = steps.graph(auto_target.device), {"gatlab::step"}
     opcheck_all(lambda: steps.run(auto_target, 1, graph), ops)
 
 
@@ -103,7 +104,7 @@ def test_opcheck_of_the_aggregation_by_type(mixed):
             weights_comb=comb if mixed else None, backend="cudnn",
         ).sum().backward()  # fmt: skip
 
-    opcheck_all(run, {"gatlab::relations", "gatlab::relations_backward"})
+    opcheck_all(run, {"gatlab::relations"})
 
 
 def test_opcheck_of_the_references_ordered_sums():

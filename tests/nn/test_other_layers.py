@@ -181,4 +181,19 @@ def test_explain_paths_names_the_attention_layers_that_were_left_as_they_are():
             ("module_0", True),
             ("module_1", False),
         ]
-        assert paths[1].reason == "gatlab has no fused SuperGATConv"
+        assert paths[1].reason == "accelerate does not convert SuperGATConv"
+
+
+@pytest.mark.parametrize("gates", [1, 6])
+@pytest.mark.parametrize(
+    "part", [torch.nn.Linear, lambda *widths: pyg.MLP([widths[0], 5, widths[1]])]
+)
+def test_attention_pooling_is_pygs_and_can_be_captured(part, gates, device):
+    theirs = pyg.AttentionalAggregation(part(4, gates), part(4, 6))
+    ours = nn.AttentionalAggregation(part(4, gates), part(4, 6))
+    ours.load_state_dict(theirs.state_dict())
+    x, index = torch.randn(7, 4), torch.tensor([3, 0, 0, 3, 1, 1, 1])  # graph 2 is empty
+    with nn.capture_attention(ours) as captured:
+        assert_alike(results(ours, x, index), results(theirs, x, index))
+    assert captured[0].attention.shape == (gates, 7) and captured[0].attention[0].sum() > 2.99
+    assert_alike(*(layer(x, ptr=torch.tensor([0, 3, 7])) for layer in (ours, theirs)))

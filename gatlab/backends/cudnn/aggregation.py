@@ -104,7 +104,7 @@ class Relations(NamedTuple):
     """The checked arguments of ``agg_hg_basis_post``."""
 
     node: Tensor
-    types: Tensor  # int32, by CSC position
+    types: Tensor  # cuDNN takes them as int32, by CSC position
     coefficients: Tensor | None
     num_types: int
     concat_own: bool
@@ -113,14 +113,21 @@ class Relations(NamedTuple):
     def num_bases(self) -> int:
         return self.num_types if self.coefficients is None else self.coefficients.shape[1]
 
-    def allocate_output(self, topology: Topology) -> Tensor:
-        width = self.node.shape[1] * (self.num_bases() + self.concat_own)
-        return self.node.new_empty(topology.num_dst, width)
+    def allocate(self, topology: Topology, grad_output: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The output and an empty tensor. For backward, the gradients of the two inputs."""
+        node, mix = self.node, self.coefficients
+        if grad_output is not None:
+            return node.new_empty(node.shape), node.new_empty(0 if mix is None else mix.shape)
+        width = node.shape[1] * (self.num_bases() + self.concat_own)
+        return node.new_empty(topology.num_dst, width), node.new_empty(0)
 
-    def launch(self, way: str, topology: Topology, **buffers: Tensor | None) -> None:
-        tensors = dense(self.node), dense(self.types), dense_or_none(self.coefficients)
+    def run(self, topology: Topology, grad_output: Tensor | None) -> tuple[Tensor, Tensor]:
+        results, backward = self.allocate(topology, grad_output), grad_output is not None
+        inputs = [dense_or_none(x) for x in (*self[:3], grad_output)]
+        buffers = [*inputs, *results] if backward else [*inputs[:3], results[0], None, None]
         sizes = self.node.shape[1], self.num_types, self.num_bases()
-        inputs = _C.RelationInputs(*tensors, *sizes, self.concat_own, self.norm_by_edge_type)
-        kernels = self.node.dtype, topology.indices.dtype, self.coefficients is None, *self[4:]
-        graph, function = graph_view(topology), f"agg_hg_basis_post_{way}"
-        launch(function, topology.device, kernels, graph=graph, inputs=inputs, **buffers)
+        call = _C.RelationCall(*buffers, *sizes, self.concat_own, self.norm_by_edge_type)
+        kernels = torch.float32, topology.indices.dtype, inputs[2] is None, backward, *self[4:]
+        arguments = {"graph": graph_view(topology), "call": call, "backward": backward}
+        launch("agg_hg_basis_post", topology.device, kernels, **arguments)
+        return results

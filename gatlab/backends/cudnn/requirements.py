@@ -42,13 +42,7 @@ def status() -> BackendStatus:
 def why_not_has(*operations: str) -> str | None:
     """A library that is new enough for GAT may still lack later operations."""
     cudnn = find_cudnn()
-    missing = [
-        name
-        for name in operations
-        if not all(
-            cudnn.library.has(_FUNCTIONS[name].symbol + way) for way in ("Forward", "Backward")
-        )
-    ]
+    missing = [op for op in operations if not cudnn.library.has(f"{_FUNCTIONS[op].symbol}Backward")]
     if not missing:
         return None
     cure = "Run `gatlab cudnn install --force`."

@@ -50,6 +50,7 @@ def tasks(dtypes: Sequence[torch.dtype], index_dtypes: Sequence[torch.dtype]) ->
     for index in index_dtypes:
         found += [Task("agg_simple", False, dtype, index) for dtype in dtypes]
         found.append(Task("agg_simple", True, torch.float32, index))
+        found += [Task("agg_hg_basis_post", way, torch.float32, index) for way in (False, True)]
     return found
 
 
@@ -95,7 +96,10 @@ def _compile(task: Task) -> None:
     offsets = torch.tensor([0, 1], dtype=task.index_dtype, device="cuda")
     topology = Topology(offsets, offsets[:1].clone(), None, 1)
     x = torch.zeros(1, 8, dtype=task.dtype, device="cuda")
-    if task.operation == "agg_simple" and task.backward:
+    if task.operation == "agg_hg_basis_post":
+        call_by_type = aggregation.Relations(x, offsets[:1].int(), None, 1, False, False)
+        call_by_type.run(topology, x if task.backward else None)
+    elif task.operation == "agg_simple" and task.backward:
         aggregation.backward(topology, x, offsets[:0], [8, 0, 0], "sum")
     elif task.operation == "agg_simple":
         aggregation.forward(topology, AggregationInputs(x, None, None), "sum")

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from gatlab.backends.interface import (
-    ATTENTION_OPERATIONS,
-    STEP_OPERATIONS,
-    AggregationCall,
+    ALL_OPERATIONS,
+    AggregationInputs,
     Backend,
     BackendStatus,
     Factors,
@@ -24,8 +23,7 @@ class ReferenceBackend(Backend):
     name = "reference"
 
     def status(self) -> BackendStatus:
-        operations = ATTENTION_OPERATIONS + STEP_OPERATIONS
-        return BackendStatus(self.name, True, "plain PyTorch, on any device", operations)
+        return BackendStatus(self.name, True, "plain PyTorch, on any device", ALL_OPERATIONS)
 
 
 def attention(call: AttentionCall) -> tuple[Tensor, Tensor]:
@@ -71,31 +69,23 @@ def prepare(call: AttentionCall) -> tuple[Edges, AttentionInputs]:
     )
 
 
-def aggregation(call: AggregationCall) -> Tensor:
-    topology, x, dtype = call.topology, call.inputs, call.inputs.any().dtype
-    (src, dst), num_dst = topology.edge_index(), topology.num_dst
+def extremes(topology: Topology, x: AggregationInputs, aggr: str) -> list[Tensor]:
+    """For ``agg_simple``: the largest or smallest of the sources' features, and of the edges'."""
+    (src, dst), num_dst, dtype = topology.edge_index(), topology.num_dst, x.any().dtype
     if topology.padded:  # the padding goes to a spare destination, which is cut off below
         dst = dst.where(topology.is_edge(), num_dst)
-    edges, parts = Edges(src, dst, num_dst + topology.padded), []
-    if x.node is not None:
-        parts.append(equations.reduce(edges, edges.from_src(_widen(x.node, dtype)), call.aggr))
-    if x.edge is not None:
-        parts.append(equations.reduce(edges, _widen(x.edge, dtype), call.aggr))
-    if x.concat is not None:
-        parts.append(_widen(x.concat, dtype))
-    return torch.cat([part[:num_dst] for part in parts], dim=1).to(dtype)
+    edges = Edges(src, dst, num_dst + topology.padded)
+    parts = [] if x.node is None else [edges.from_src(_widen(x.node, dtype))]
+    parts += [] if x.edge is None else [_widen(x.edge, dtype)]
+    return [equations.extreme(edges, part, aggr)[:num_dst].to(dtype) for part in parts]
 
 
-def edge_softmax(topology: Topology, logits: Tensor) -> Tensor:
-    if topology.padded:
-        logits = logits.where(topology.is_edge()[:, None], -torch.inf)
-    return equations.softmax(Edges(*topology.edge_index(), topology.num_dst, True), logits)
-
-
-def contract(topology: Topology, x: Factors, wanted: str) -> list[Tensor]:
+def run_step(topology: Topology, x: Factors, wanted: str, softmax: bool) -> list[Tensor]:
     """Gives every edge its own copy of each factor, which the kernels never do."""
     (src, dst), dtype, rows = topology.edge_index(), x.any().dtype, {}
     forward, back = Edges(src, dst, topology.num_dst, True), Edges(dst, src, topology.num_src, True)
+    if softmax:
+        return [equations.softmax(forward, x.any().where(topology.is_edge()[:, None], -torch.inf))]
     to_edges = (lambda w: w[..., None], forward.from_src, forward.from_dst, lambda gate: gate)
     for name, gather, factor in zip(x._fields, to_edges, x, strict=True):
         if factor is not None:

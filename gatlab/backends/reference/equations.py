@@ -28,16 +28,11 @@ def weighted_sum(edges: Edges, attention: Tensor, messages: Tensor) -> Tensor:
     return edges.sum_at_dst(attention.unsqueeze(-1) * messages)
 
 
-def reduce(edges: Edges, values: Tensor, aggr: str) -> Tensor:
-    """Reduces ``[edges, width]`` over each destination's incoming edges, with no attention."""
-    if aggr == "sum":
-        return edges.sum_at_dst(values)
-    if aggr == "mean":
-        degree = edges.sum_at_dst(values.new_ones(values.shape[0], 1))
-        return edges.sum_at_dst(values) / degree.clamp(min=1)
+def extreme(edges: Edges, values: Tensor, aggr: str) -> Tensor:
+    """The "max" or "min" of ``[edges, width]`` over each destination's incoming edges."""
     # Of the edges that reach the extreme value, keep the last: a tie's gradient goes to one edge.
     keys = values if aggr == "max" else -values
-    extreme = (keys == edges.from_dst(edges.max_at_dst(keys))) | keys.isnan()
+    reached = (keys == edges.from_dst(edges.max_at_dst(keys))) | keys.isnan()
     ids = torch.arange(values.shape[0], device=values.device).unsqueeze(1)
-    winner = ids == edges.from_dst(edges.max_at_dst(torch.where(extreme, ids, -1)))
+    winner = ids == edges.from_dst(edges.max_at_dst(torch.where(reached, ids, -1)))
     return edges.sum_at_dst(torch.where(winner, values, 0))

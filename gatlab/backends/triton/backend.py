@@ -17,8 +17,7 @@ from torch import Tensor
 
 from gatlab._torch_private import constant_for_compiler
 from gatlab.backends.interface import (
-    ATTENTION_OPERATIONS,
-    STEP_OPERATIONS,
+    ALL_OPERATIONS,
     BackendStatus,
     Call,
     Factors,
@@ -46,7 +45,7 @@ class TritonBackend(NativeBackend):
             return BackendStatus(self.name, False, reason)
         mode = "in the interpreter" if interpreted() else "fused kernels"
         detail = f"{mode}, Triton {version()}"
-        return BackendStatus(self.name, True, detail, ATTENTION_OPERATIONS + STEP_OPERATIONS)
+        return BackendStatus(self.name, True, detail, ALL_OPERATIONS)
 
     def also_runs_on_cpu(self) -> bool:
         return interpreted()
@@ -54,15 +53,11 @@ class TritonBackend(NativeBackend):
     def why_not(self, call: Call) -> str | None:
         if (reason := super().why_not(call)) is not None:
             return reason
-        if isinstance(call, AttentionCall):
-            x, heads = call.inputs, call.options.num_heads
-            too_wide = (
-                max(x.key.shape[1], 0 if x.edge is None else x.edge.shape[1])
-                > MAX_HEAD_WIDTH * heads
-            )
-        else:
-            too_wide = any(x is not None and x.shape[-1] > MAX_HEAD_WIDTH for x in call.inputs)
-        if too_wide:
+        rows: Any = call.inputs
+        limit = MAX_HEAD_WIDTH
+        if isinstance(call, AttentionCall):  # whose rows have the heads side by side
+            rows, limit = (rows.key, rows.edge), limit * call.options.num_heads
+        if max([x.shape[-1] for x in rows if x is not None]) > limit:
             return f"A head may be {MAX_HEAD_WIDTH} features wide at most. Use more heads."
         return why_not_on(call.topology.gpu)
 

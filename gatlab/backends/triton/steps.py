@@ -73,10 +73,8 @@ def run_contract(topology: Topology, by_source: bool, x: Factors, out: Factors) 
 
 def run_softmax(topology: Topology, logits: Tensor, weights: Tensor) -> None:
     """It starts as an attention whose messages are 1, and whose output is unused."""
-    ((_, num_tasks, num_chunks, hubs), graph), heads = (
-        planned(topology, False, True),
-        logits.shape[1],
-    )
+    (_, num_tasks, num_chunks, hubs), graph = planned(topology, False, with_ids=True)
+    heads = logits.shape[1]
     kernels, C = _kernels(topology.gpu, logits.dtype, heads, 1, hubs.dtype)
     lse, unused = (logits.new_empty(topology.num_dst, heads, parts) for parts in (2, 1))
     largest, total = logits.new_empty(2, num_chunks, heads)

@@ -187,9 +187,7 @@ def load_rows(
         values = tl.interleave(first, load_rows(matrix, row, valid, columns.second, policy))
     else:
         address = matrix + row * columns.row_length + columns.offset
-        values = tl.load(address, mask=valid & columns.valid, other=0.0, eviction_policy=policy).to(
-            tl.float32
-        )
+        values = tl.load(address, valid & columns.valid, 0.0, eviction_policy=policy).to(tl.float32)
     return values
 
 

@@ -35,9 +35,8 @@ def call(library, function, stream=0):
     }
     forward = function.endswith("forward")
     if function.startswith("agg_hg"):
-        arguments["inputs"] = _C.RelationInputs(at, at, at, 4, 2, 2, False, False)
-        names = ["output"] if forward else ["grad_output", "grad_node", "grad_coefficients"]
-        arguments |= dict.fromkeys(names, at)
+        function, arguments["backward"] = "agg_hg_basis_post", not forward
+        arguments["call"] = _C.RelationCall(*[at] * 6, 4, 2, 2, False, False)
     elif function.startswith("agg"):
         arguments["options"] = _C.AggregationOptions(
             node_dim=4, edge_dim=0, concat_dim=0, dtype=fp32, reduction=_C.Reduction.sum
@@ -185,7 +184,7 @@ def test_other_threads_run_during_a_call(mock, function):
     assert order == ["ran meanwhile", "returned"]
 
 
-@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("function", [name for name in FUNCTIONS if hasattr(_C.CudnnLibrary, name)])
 def test_every_argument_is_named_and_documented(function):
     signature, *text = getattr(_C.CudnnLibrary, function).__doc__.splitlines()
     names = [part.split(":")[0] for part in signature.split("*, ")[1].split(", ")]
