@@ -10,8 +10,10 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
+import torch
 
 import gatlab
+from gatlab.ops.explain import OPERATIONS
 
 ROOT = Path(__file__).parents[1]
 needs_doxygen = pytest.mark.skipif(shutil.which("doxygen") is None, reason="needs doxygen on PATH")
@@ -68,7 +70,7 @@ def test_every_group_of_the_headers_is_on_a_page():
     assert groups == found(r"\{doxygengroup\} (\w+)", (ROOT / "docs/reference").rglob("*.md"))
 
 
-@pytest.mark.parametrize("name", ["mha_gat", "mha_gat_v2", "mha_simple", "agg_simple"])
+@pytest.mark.parametrize("name", OPERATIONS)
 def test_an_operation_describes_all_of_its_own_arguments(name):
     operation = getattr(gatlab, name)
     text = inspect.getdoc(operation)
@@ -102,12 +104,46 @@ def test_the_front_page_has_the_readmes_way_in():
         "README.md",
         *(f"docs/{name}.md" for name in ("scores", "layers", "inside", "mixed-precision")),
         "docs/architecture.md",
+        "docs/gpu.md",
+        pytest.param("docs/gpu.md", marks=pytest.mark.gpu, id="on cuDNN"),
     ],
 )
 def test_a_pages_examples_run(page):
+    run_examples(page)
+
+
+def run_examples(page):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
     assert blocks
-    exec("\n".join(blocks), {})
+    exec("\n".join(blocks), names := {})
+    return SimpleNamespace(**names)
+
+
+def test_each_variant_of_a_score_is_its_equation():
+    x = run_examples("docs/scores.md")
+    j, i = x.edge_index
+    incoming, k, q, v = (i == torch.arange(x.nodes)[:, None]).float(), x.key[j], x.query[i], x.value
+
+    def summed(weights):
+        return torch.einsum("ne,eh,ehf->nhf", incoming, weights, v[j])
+
+    def attended(logits):
+        return summed(logits.exp() / (incoming @ logits.exp())[i])
+
+    s = (k * q).sum(-1) / 4
+    equations = {
+        "out": attended(s),
+        "capped": attended(5 * (s / 5).tanh()),
+        "tempered": attended(s * (-x.log_temperature).exp()),
+        "by_cosine": attended(2 * torch.cosine_similarity(v[j], v[i], dim=-1)),
+        "biased": attended(s + x.bias_of.weight[x.distance]),
+        "gated": attended((k * q * x.gate).sum(-1) / 4),
+        "by_sigmoid": summed(1 / (1 + (-s).exp())),
+        "by_type": attended(torch.einsum("ehi,ehio,eho->eh", k, x.projections[x.types], q) / 4),
+    }
+    for name, expected in equations.items():
+        torch.testing.assert_close(getattr(x, name), expected, rtol=1e-4, atol=1e-4, msg=name)
+    assert x.captured[0].attention.shape == (4, 200)
 
 
 def test_the_performance_tables_are_those_of_the_recordings():

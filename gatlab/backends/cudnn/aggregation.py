@@ -118,7 +118,7 @@ class Relations(NamedTuple):
         node, mix = self.node, self.coefficients
         if grad_output is not None:
             return node.new_empty(node.shape), node.new_empty(0 if mix is None else mix.shape)
-        width = node.shape[1] * (self.num_bases() + self.concat_own)
+        width = node.shape[1] * (self.num_bases() + int(self.concat_own))
         return node.new_empty(topology.num_dst, width), node.new_empty(0)
 
     def run(self, topology: Topology, grad_output: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -57,8 +57,9 @@ class TritonBackend(NativeBackend):
         limit = MAX_HEAD_WIDTH
         if isinstance(call, AttentionCall):  # whose rows have the heads side by side
             rows, limit = (rows.key, rows.edge), limit * call.options.num_heads
-        if max([x.shape[-1] for x in rows if x is not None]) > limit:
-            return f"A head may be {MAX_HEAD_WIDTH} features wide at most. Use more heads."
+        for x in rows:
+            if x is not None and x.shape[-1] > limit:
+                return f"A head may be {MAX_HEAD_WIDTH} features wide at most. Use more heads."
         return why_not_on(call.topology.gpu)
 
     def why_not_auto(self, call: Call) -> str | None:
