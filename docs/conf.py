@@ -29,7 +29,7 @@ nitpick_ignore_regex = [
 ]
 
 myst_enable_extensions = ["colon_fence", "dollarmath"]
-myst_heading_anchors = 3
+myst_heading_anchors = 4
 
 nb_execution_mode = "force"
 nb_execution_in_temp = True
