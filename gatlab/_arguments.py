@@ -3,11 +3,13 @@
 import operator
 from typing import Any
 
+import torch
+
 
 def as_count(caller: str, what: str, value: Any, least: int = 0) -> int:
     try:
-        # `index` would make `torch.compile` fix a size that is meant to change.
-        count = value if type(value) is int else operator.index(value)
+        # `index` would make a tracer fix a size that is meant to change.
+        count = value if type(value) in (int, torch.SymInt) else operator.index(value)
     except TypeError:
         raise TypeError(f"{caller}: {what} must be an integer, got {value!r}") from None
     if count < least:

@@ -88,7 +88,7 @@ def is_watched() -> bool:
 
 def is_traced() -> bool:
     """Whether this call may be recorded, to be run again on other values."""
-    return torch.compiler.is_dynamo_compiling() or _in_dispatch_mode()
+    return torch.compiler.is_dynamo_compiling() or _in_dispatch_mode() or torch.jit.is_tracing()
 
 
 @constant_for_compiler

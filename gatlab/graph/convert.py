@@ -36,9 +36,9 @@ def convert(
     if not is_recorded(edges):
         with torch.inference_mode(False):  # an inference tensor could not be saved for backward
             return _convert(backend, edges, num_src, num_dst, loops, True)
-    offsets, indices, edge_ids, old_ids, *by_source = _convert_op(
-        edges, num_src, num_dst, loops, backend or "auto", torch.is_grad_enabled()
-    )
+    for_backward = torch.is_grad_enabled() and not torch.jit.is_tracing()  # a trace runs both ways
+    arguments = edges, num_src, num_dst, loops, backend or "auto", for_backward
+    offsets, indices, edge_ids, old_ids, *by_source = _convert_op(*arguments)
     reverse = BySource(*by_source) if by_source else None
     return Topology(offsets, indices, edge_ids, num_src, loops, reverse, old_ids if loops else None)
 

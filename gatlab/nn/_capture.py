@@ -1,6 +1,7 @@
 """Looking inside a model without editing it."""
 
 import contextlib
+import inspect
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
@@ -127,7 +128,7 @@ def _record_softmax(
 ) -> None:
     """Finds the calling module on Python's stack. Hooks on all modules would change their paths."""
     names = {id(module): name for name, module in modules.items()}
-    for frame, _ in traceback.walk_stack(None):
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
         if (name := names.get(id(frame.f_locals.get("self")))) is not None:
             edge_type = types.of_call(modules[name], frame.f_locals.values())
             captured.append(_record(name, *seen, edge_type=edge_type))

@@ -84,6 +84,7 @@ def layer_edges(
     return edges
 
 
+@outside_transforms
 def edge_list(given: Any) -> Tensor:
     """A graph in any form as int64 sources and destinations, in the order of PyG's messages."""
     if isinstance(given, CscGraph):

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 import torch_geometric.nn as pyg
 from torch import Tensor
+from torch_geometric.index import ptr2index
 from torch_geometric.nn.conv.han_conv import group
 
 from gatlab.graph import CscGraph
@@ -161,12 +162,13 @@ class AttentionalAggregation(pyg.AttentionalAggregation):
         self, x: Tensor, index: Any = None, ptr: Any = None, dim_size: Any = None, dim: int = -2
     ) -> Tensor:
         """Returns one row for each graph. ``index`` has the graph of each node."""
-        if index is None or x.ndim != 2 or dim % 2:
+        if x.ndim != 2 or dim % 2 or torch.jit.is_tracing():
             return super().forward(x, index, ptr, dim_size, dim)
+        index = ptr2index(ptr, x.shape[0]) if index is None else index
         logits = self.gate_nn(x) if self.gate_mlp is None else self.gate_mlp(x, index, dim_size)
         values = x if self.nn is None else self.nn(x)
         values = values if self.mlp is None else self.mlp(x, index, dim_size)
-        ends = torch.stack([torch.arange(len(x), device=x.device), index])
-        graph = CscGraph.from_edge_index(ends, (len(x), dim_size))
+        ends = torch.stack([torch.arange(x.shape[0], device=x.device), index])
+        graph = CscGraph.from_edge_index(ends, (x.shape[0], dim_size))
         by_head = torch.unflatten(values, 1, (logits.shape[1], -1))  # a gate per feature is a head
         return weighted_sum(graph, edge_softmax(graph, logits), by_head).flatten(1)

@@ -55,7 +55,8 @@ class Reader(Observer):
         for kind, given, counts in edges.relations:
             graph = CscGraph.from_edge_index(edge_list(given), counts)
             own, start = slice(start, start + graph.num_edges), start + graph.num_edges
-            self._report(graph, logits[own], weights[own], kind)
+            # One type's logits do not give its weights if the softmax took in other types too.
+            self._report(graph, None if edges.relations[1:] else logits[own], weights[own], kind)
         if edges.relations:
             return
         edge_index, ids = edges.listed()

@@ -26,8 +26,9 @@ class CapturedAttention:
         name: The layer's name in the model, as in ``named_modules()``.
         graph: The edges that the layer used, its self-loops included.
         logits: ``[heads, edges]``: what goes into the softmax. None for a subclass that scores its
-            edges in a way of its own.
-        attention: ``[heads, edges]`` before dropout, so each destination's sums to 1.
+            edges in a way of its own, and for an ``HGTConv`` with several edge types.
+        attention: ``[heads, edges]`` before dropout, so each destination's sums to 1. In an
+            ``HGTConv``, that sum is over the records of all edge types.
         edge_type: In a heterogeneous model, the layer's ``(source type, relation, destination
             type)``. The two ends of an edge are then numbered within their types.
     """

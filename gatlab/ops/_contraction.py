@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
 def _needs_op() -> bool:
     """These cannot follow an ``autograd.Function`` that has a forward-mode derivative."""
-    return is_traced() or torch.jit.is_tracing() or "Functionalize" in active_transforms()
+    return is_traced() or "Functionalize" in active_transforms()
 
 
 def needs_reference(tensors: Sequence[Tensor | None]) -> bool:

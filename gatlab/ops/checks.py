@@ -16,6 +16,7 @@ from gatlab.scores.score import ACTIVATIONS, AttentionCall, AttentionInputs, Att
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 # The kernels take alpha as an fp32, in which anything smaller is 0.
 _SMALLEST_SLOPE = torch.finfo(torch.float32).tiny
+_FEW_NODES = ". If the graph's last nodes have no edges, build it with num_nodes."
 # For each allowed number of dimensions, the names of all but the first.
 Shapes = dict[int, str]
 _MATRIX, BY_HEAD = {2: ", width"}, {3: ", heads, width", 2: ", width"}
@@ -212,7 +213,7 @@ class Checker:
             allowed = " or ".join([f"[{rows}{rest}]" for rest in shapes.values()])
             raise ValueError(
                 f"{self.operation}: {name} must have shape {allowed}, one row per {row_meaning}, "
-                f"got {list(tensor.shape)}"
+                f"got {list(tensor.shape)}{_FEW_NODES * ('node' in row_meaning)}"
             )
         if shapes[2] != _MATRIX[2]:  # no rows of features
             return tensor

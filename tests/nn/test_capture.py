@@ -321,3 +321,11 @@ def test_a_users_module_is_recorded_with_its_edge_type():
     with nn.capture_attention(model) as captured:
         model({"a": torch.ones(2, 3), "b": torch.ones(2, 3)}, graphs)
     assert [record.edge_type for record in captured] == kinds
+
+
+def test_a_method_of_a_users_module_is_called_directly():
+    model, graph = OwnScore(), gatlab.CscGraph.from_edge_index([[0, 1], [1, 1]])
+    with nn.capture_attention(model) as captured:
+        model.weigh(graph, torch.ones(2, 3), torch.ones(2, 3))
+        model.forward(torch.ones(2, 3), graph)
+    assert [record.attention.tolist() for record in captured] == [[[0.5, 0.5]]] * 2

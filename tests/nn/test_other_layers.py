@@ -197,3 +197,22 @@ def test_attention_pooling_is_pygs_and_can_be_captured(part, gates, device):
         assert_alike(results(ours, x, index), results(theirs, x, index))
     assert captured[0].attention.shape == (gates, 7) and captured[0].attention[0].sum() > 2.99
     assert_alike(*(layer(x, ptr=torch.tensor([0, 3, 7])) for layer in (ours, theirs)))
+
+
+@every_kind
+def test_torch_func(kind):
+    ours, theirs, (x, edges) = problem(kind)
+
+    def loss(layer):
+        return lambda x: sum(y.sin().sum() for y in tree_leaves(layer(x, edges)) if y is not None)
+
+    assert_alike(*(torch.func.grad(loss(layer))(x) for layer in (ours, theirs)))
+
+
+@both_typed
+def test_the_explorer_takes_the_records(kind):
+    ours, _, inputs = problem(kind)
+    with nn.capture_attention(ours) as captured:
+        ours(*inputs)
+    assert [record.logits is None for record in captured] == [kind is nn.HGTConv] * 5
+    assert "buys" in str(captured[0]) and gatlab.viz.explore_attention(captured) is not None

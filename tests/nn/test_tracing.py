@@ -140,6 +140,17 @@ def test_torchscript(any_conv, how):
     assert_close(ours(*other), theirs(*other))
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_trace_follows_edges_that_are_not_sorted_as_its_examples_were():
+    def attend(x, edges):
+        graph = gatlab.CscGraph.from_edge_index(edges, 3)
+        weights = gatlab.edge_softmax(graph, gatlab.edge_dot(graph, x, x))
+        return gatlab.weighted_sum(graph, weights, x)
+
+    x, edges = torch.randn(3, 4), torch.tensor([[1, 2, 0], [0, 1, 2]])
+    assert_close(torch.jit.trace(attend, (x, edges))(x, edges.flip(0)), attend(x, edges.flip(0)))
+
+
 def test_a_scripted_layer_keeps_its_address():
     layer = nn.TransformerConv(4, 3)
     original, twin = weakref.ref(layer), layer.__prepare_scriptable__()
