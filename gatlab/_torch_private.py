@@ -66,7 +66,6 @@ def _assert_by_indexing(condition: Tensor, message: str) -> None:
 # Stops the GPU, with a message, if a boolean is false. The host does not wait for the answer.
 assert_on_device: Callable[[Tensor, str], None] = _find("_assert_async", _assert_by_indexing)
 
-
 # What watches or transforms a program.
 
 _in_dispatch_mode = _find("utils._python_dispatch.is_in_torch_dispatch_mode", _maybe)
@@ -89,6 +88,35 @@ def is_watched() -> bool:
 def is_traced() -> bool:
     """Whether this call may be recorded, to be run again on other values."""
     return torch.compiler.is_dynamo_compiling() or _in_dispatch_mode() or torch.jit.is_tracing()
+
+
+@constant_for_compiler
+def is_exporting() -> bool:
+    """Asked outside the trace: inside one, torch 2.10 says yes under ``torch.compile`` too."""
+    return torch.compiler.is_exporting()
+
+
+def once_per_trace(function: Callable[..., T], tensor: Tensor, *others: Any) -> T:
+    """Calls a pure function, unless the program that is being traced has an equal call already.
+
+    PyTorch merges equal calls for training only. Equal means that the tensor is the same node of
+    the program, with no write since. If a release hides that program, every call is made.
+    """
+    tracing = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    tracer: Any = getattr(tracing and tracing.get_proxy_mode(), "tracer", None)
+    if not hasattr(tracer, "graph"):
+        return function(tensor, *others)
+    torch.ops.aten.alias(tensor)  # its node tells which value of the program the tensor holds now
+    nodes, earlier = iter(reversed(tracer.graph.nodes)), vars(tracer).setdefault("gatlab_calls", {})
+    own = next((node for node in nodes if node.target is torch.ops.aten.alias.default), None)
+    call = own and (function, own.args, str(others))
+    for node in nodes:
+        if node in earlier and earlier[node][0] == call:
+            return earlier[node][1]
+        if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
+            break
+    earlier[own] = call, function(tensor, *others)
+    return earlier[own][1]
 
 
 @constant_for_compiler

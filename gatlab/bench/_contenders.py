@@ -16,6 +16,8 @@ from gatlab.graph import CscGraph
 from gatlab.ops.explain import OPERATIONS, checked_call
 
 PYG = ("pyg", "pyg-compiled")
+# For whole training steps on a GPU, as a CUDA graph.
+CAPTURED = tuple(f"{name}-captured" for name in ("triton", "triton-compiled", *PYG))
 BARE_CUDNN = ("cudnn-cached", "cudnn-per-call")  # by where the workspace comes from
 DROPOUT = 0.5
 
@@ -59,7 +61,7 @@ def _by_autograd(
 
 
 def known() -> list[str]:
-    return [*BACKENDS, *PYG, *BARE_CUDNN]
+    return [*BACKENDS, *PYG, *CAPTURED, *BARE_CUDNN]
 
 
 def available(device: torch.device) -> list[str]:
@@ -72,6 +74,8 @@ def available(device: torch.device) -> list[str]:
 
 
 def prepare(name: str, inputs: Inputs) -> Contender:
+    if name in CAPTURED:
+        raise BackendError("Only whole training steps are captured.")
     if name in BARE_CUDNN:
         return _bare_cudnn(inputs, cached=name == "cudnn-cached")
     return _pyg(inputs, compiled=name == "pyg-compiled") if name in PYG else _gatlab(inputs, name)

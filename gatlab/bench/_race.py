@@ -14,7 +14,7 @@ from gatlab.bench._report import Case, Measurement, Timing, summarize
 # A quick step is repeated within its turn, for about this long and at most this often.
 _TURN_MS, _MOST_REPEATS = 200, 40
 # These keep about so many tensors of edges x features at once; the others, about so many of nodes.
-UNFUSED, COPIES = ("reference", "emulated", *_contenders.PYG), 7
+UNFUSED, COPIES = ("reference", "emulated", *_contenders.PYG, *_contenders.CAPTURED[2:]), 7
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Race:
             except (BackendError, ImportError, torch.OutOfMemoryError) as error:
                 self.skipped[name] = str(error).splitlines()[0]
             except RuntimeError as error:
-                if name != "pyg-compiled":  # torch.compile needs tools that may be missing
+                if "-compiled" not in name:  # torch.compile needs tools that may be missing
                     raise
                 self.skipped[name] = f"torch.compile failed: {str(error).splitlines()[0]}"
         self.baseline = None

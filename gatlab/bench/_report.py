@@ -121,7 +121,7 @@ class Report:
 
     def to_json(self) -> str:
         """Returns the report as JSON text, with ``"format": 1`` and these attributes as keys."""
-        return _stored.to_json(self, _FORMAT, indent=1)
+        return _stored.to_json(self, _FORMAT)
 
     @classmethod
     def from_json(cls, text: str) -> "Report":

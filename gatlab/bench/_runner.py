@@ -38,7 +38,8 @@ def run(
             backend, and PyTorch Geometric. Compiling it takes a while, and
             clears ``torch.compile``'s caches. On request, ``"cudnn-cached"`` and
             ``"cudnn-per-call"`` are cuDNN's bare calls, with a workspace that is kept, or allocated
-            in every step.
+            in every step. For whole steps on a GPU, ``"triton-captured"``, ``"pyg-captured"``,
+            ``"triton-compiled-captured"`` and ``"pyg-compiled-captured"`` replay a CUDA graph.
         trials: How many turns each contender gets.
         progress: Whether to show a progress bar, on a terminal or in a notebook.
 

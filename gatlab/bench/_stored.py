@@ -1,6 +1,7 @@
 """Results as JSON text, and the files of that kind that ship with gatlab."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable
 from importlib import resources
@@ -9,10 +10,17 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def to_json(results: Any, version: int, indent: int | None = None) -> str:
-    data = dataclasses.asdict(results)
+def to_json(results: Any, version: int) -> str:
+    """With a line for each entry of a list, so that two runs are easy to compare."""
+    data, dump = dataclasses.asdict(results), functools.partial(json.dumps, allow_nan=False)
     del data["recorded"]  # true of whatever is loaded
-    return json.dumps({"format": version} | data, indent=indent, allow_nan=False)
+
+    def text(value: Any) -> str:
+        is_table = isinstance(value, list) and all(isinstance(entry, dict) for entry in value)
+        return "[\n" + ",\n".join(map(dump, value)) + "\n]" if is_table else dump(value)
+
+    fields = (f"{dump(key)}: {text(value)}" for key, value in ({"format": version} | data).items())
+    return "{" + ", ".join(fields) + "}"
 
 
 def from_json(text: str, version: int, kind: str, build: Callable[[dict[str, Any]], T]) -> T:

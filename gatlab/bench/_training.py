@@ -9,7 +9,7 @@ from gatlab.bench._workloads import ALL_OPS, OPS, SCORE_OF, GraphSpec, check_gra
 
 @dataclass(frozen=True)
 class Training:
-    """One training step of a whole model: layers with ELU, a loss, backward and Adam, in fp32.
+    """One training step of a whole model: layers with ELU, a loss, backward and Adam.
 
     The layers are given a shuffled ``edge_index``. The last one takes the mean of its heads.
 
@@ -22,6 +22,7 @@ class Training:
         dropout: The layers' dropout of attention.
         edge_dim: The width of the edge features, if there are any.
         fresh: Whether each step gets a new ``edge_index``, as with batches or sampling.
+        autocast: Whether the model runs under autocast to bf16. Otherwise it runs in fp32.
     """
 
     graph: GraphSpec
@@ -31,6 +32,7 @@ class Training:
     dropout: float = 0.0
     edge_dim: int | None = None
     fresh: bool = False
+    autocast: bool = False
 
     def __post_init__(self) -> None:
         check_graph("Training", self.graph)
@@ -49,7 +51,7 @@ class Training:
             raise ValueError(f"Training: dropout must be a probability, got {self.dropout}")
 
     def __str__(self) -> str:
-        return f"{self.graph.name} {SCORE_OF[self.op].title}"
+        return f"{self.graph.name} {SCORE_OF[self.op].title}{' autocast' * self.autocast}"
 
 
 MODELS = {
@@ -73,8 +75,9 @@ MODELS = {
         ),
     )
 }  # fmt: skip
+MODELS["arxiv-autocast"] = dataclasses.replace(MODELS["arxiv-like"], autocast=True)
 # At full size, PyTorch Geometric's step would take a laptop minutes and most of its memory.
-_LAPTOP_DIVISORS = {"ppi-like": 2, "sampled": 4, "arxiv-like": 8}
+_LAPTOP_DIVISORS = {"ppi-like": 2, "sampled": 4, "arxiv-like": 8, "arxiv-autocast": 8}
 
 
 def training_suite(
@@ -85,7 +88,8 @@ def training_suite(
     Args:
         models: Names from the table on the performance page; by default all.
         ops: See :class:`Training`.
-        laptop: Whether to shrink the three large graphs, as ``gatlab bench`` does on a CPU.
+        laptop: Whether to shrink the large graphs, as ``gatlab bench`` does on a CPU. The default
+            then leaves out autocast, which most laptops run slowly.
 
     Example:
         >>> from gatlab import bench
@@ -93,7 +97,8 @@ def training_suite(
         ['molecules GAT', 'molecules GATv2']
     """
     suite, ops = [], list(ops)
-    for name in MODELS if models is None else [models] if isinstance(models, str) else models:
+    default = [name for name, model in MODELS.items() if not (laptop and model.autocast)]
+    for name in default if models is None else [models] if isinstance(models, str) else models:
         if name not in MODELS:
             raise ValueError(
                 f"training_suite: there is no model {name!r}. Choose from {', '.join(MODELS)}."

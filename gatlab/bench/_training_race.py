@@ -1,6 +1,7 @@
 """Measuring a whole model's training step."""
 
 import functools
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -32,11 +33,15 @@ class TrainingRace(Race):
         return 4 * rows * (3 * sum(widths) + (COPIES - 3) * max(widths))
 
     def prepare(self, name: str) -> None:
+        if "-compiled" in name and not any("-compiled" in other for other in self.entries):
+            torch.compiler.reset()  # or later workloads would pass the limit on recompilations
         if name in _contenders.BARE_CUDNN:
             raise BackendError("The bare calls are single operations.")
+        if name in _contenders.CAPTURED and self.device.type != "cuda":
+            raise BackendError("A CUDA graph needs a GPU.")
         trainer = _Trainer(self.workload, name, self.edges())
         errors = self.errors_of(trainer.results())
-        if errors and max(errors) > 1e-3:
+        if errors and max(errors) > (0.05 if self.workload.autocast else 1e-3):
             self.disagreed[name] = max(errors)
             return
         self.entries[name] = trainer.entry(max(errors, default=None))
@@ -62,11 +67,13 @@ class _Trainer:
         self.x, self.labels = x.to(self.device, torch.float32), labels.to(self.device)
         self.edge_attr = edge_attr.to(self.x) if training.edge_dim else None
         self.edge_index = edge_index.clone()
-        self.optimizer = torch.optim.Adam(self.model.parameters())
+        self.captured = contender in _contenders.CAPTURED
+        self.optimizer = torch.optim.Adam(
+            self.model.parameters(), fused=self.captured or None, capturable=self.captured
+        )
         self.call: Any = self.model
-        if contender == "pyg-compiled":
-            torch.compiler.reset()
-            self.call = torch.compile(self.model, dynamic=False)
+        if "-compiled" in str(contender):
+            self.call = torch.compile(self.model, dynamic=False, fullgraph=True)
 
     def results(self) -> list[Tensor]:
         """The output and the parameters' gradients, without dropout."""
@@ -80,11 +87,27 @@ class _Trainer:
 
     def entry(self, error: float | None) -> Entry:
         self.time()  # Adam allocates its state, and a kept graph is converted
+        if self.captured:
+            return self.captured_entry(error)
         self.next_batch()
         if self.edge_attr is not None:  # frees what the layers made of it, before the count starts
             self.edge_attr = self.edge_attr.clone()
         peak = _instruments.peak_bytes(lambda: self.backward(self.forward()), self.device)
         return Entry(self.time, peak, error)
+
+    def captured_entry(self, error: float | None) -> Entry:
+        """A replay cannot be timed in parts, so its forward time is that of the whole step."""
+        graph = torch.cuda.CUDAGraph()
+
+        def capture() -> None:
+            with torch.cuda.graph(graph):
+                self.backward(self.forward())
+
+        def time() -> tuple[float, float]:
+            self.edge_index.copy_(self.edge_index.roll(1, dims=1))
+            return (_instruments.time_ms(graph.replay, self.device),) * 2
+
+        return Entry(time, _instruments.peak_bytes(capture, self.device), error)
 
     def time(self) -> tuple[float, float]:
         self.next_batch()
@@ -108,16 +131,38 @@ class _Model(nn.Module):
         super().__init__()
         widths = [training.in_channels, *(heads * width for heads, width in training.layers)]
         make, last = _layer_class(training.op, contender), len(training.layers) - 1
-        settings = {"dropout": training.dropout, "edge_dim": training.edge_dim}
+        settings: dict[str, Any] = {"dropout": training.dropout, "edge_dim": training.edge_dim}
+        # PyG's layers replace the self-loops in a way that can be neither captured nor fused.
+        self.adds_loops = str(contender).startswith("pyg-") and training.op != "simple"
+        settings |= {"add_self_loops": False} if self.adds_loops else {}
+        self.autocast = training.autocast
         self.layers = nn.ModuleList(
             make(widths[place], width, heads=heads, concat=place < last, **settings)
             for place, (heads, width) in enumerate(training.layers)
         )
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None) -> Tensor:
-        for layer in self.layers[:-1]:
-            x = F.elu(layer(x, edge_index, edge_attr))
-        return self.layers[-1](x, edge_index, edge_attr)
+        nodes = x.shape[0]
+        if self.adds_loops:
+            x, edge_index, edge_attr = _with_self_loops(x, edge_index, edge_attr)
+        with torch.autocast(x.device.type, torch.bfloat16) if self.autocast else nullcontext():
+            for layer in self.layers[:-1]:
+                x = F.elu(layer(x, edge_index, edge_attr))
+            x = self.layers[-1](x, edge_index, edge_attr)
+        return (x[:nodes] if self.adds_loops else x).float()
+
+
+def _with_self_loops(x: Tensor, edge_index: Tensor, edge_attr: Tensor | None) -> tuple[Any, ...]:
+    """Once for all layers, and at fixed sizes: the old self-loops move to a spare node."""
+    nodes = x.shape[0]
+    edges = edge_index.masked_fill(edge_index[0] == edge_index[1], nodes)
+    if edge_attr is not None:
+        ones = torch.ones_like(edge_attr[:, :1])
+        sums = edge_attr.new_zeros(nodes + 1, edge_attr.shape[1] + 1)
+        sums = sums.index_add(0, edges[1], torch.cat([edge_attr, ones], dim=1))[:nodes]
+        edge_attr = torch.cat([edge_attr, sums[:, :-1] / sums[:, -1:].clamp(min=1)])
+    loops = torch.arange(nodes, device=x.device).expand(2, -1)
+    return F.pad(x, (0, 0, 0, 1)), torch.cat([edges, loops], dim=1), edge_attr
 
 
 def _layer_class(op: str, contender: str | None) -> Any:
@@ -127,9 +172,9 @@ def _layer_class(op: str, contender: str | None) -> Any:
 
     if contender is None:
         return functools.partial(_NoAttention, _PROJECTIONS[op])
-    if contender in _contenders.PYG:
+    if contender.startswith("pyg"):
         return getattr(pyg, _LAYERS[op])
-    return functools.partial(getattr(ours, _LAYERS[op]), backend=contender)
+    return functools.partial(getattr(ours, _LAYERS[op]), backend=contender.split("-")[0])
 
 
 class _NoAttention(nn.Module):

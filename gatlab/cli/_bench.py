@@ -76,7 +76,7 @@ def add_command(commands: Commands) -> None:
         choices=known_contenders(),
         metavar="NAME",
         help=f"out of {', '.join(known_contenders())} "
-        "(default: all that can run, less the last two; with --model, the fastest and pyg)",
+        "(default: the backends that can run, pyg and pyg-compiled; with --model, the fastest and pyg)",
     )
     add(
         "--inline-backward",

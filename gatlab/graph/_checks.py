@@ -74,7 +74,11 @@ def as_vector(name: str, values: Any, device: torch.device | None = None) -> Ten
 
 
 def as_edge_index(values: Any) -> Tensor:
-    edges = as_integers("edge_index", values)
+    # A tracer would record even steps that change nothing, and so hide that two calls are equal.
+    is_ready = (
+        is_traced() and isinstance(values, Tensor) and values.dtype in (torch.int32, torch.int64)
+    )
+    edges = values if is_ready else as_integers("edge_index", values)
     if edges.ndim != 2 or edges.shape[0] != 2:
         cure = "If this is an adjacency, [destination, source], give a layer its .to_sparse()."
         if edges.ndim == 2 and edges.shape[1] == 2:

@@ -8,14 +8,15 @@ edges and all new loops. The old self-loops stay in them as *padding*: they come
 ``offsets[-1]``, where they belong to no node and no kernel visits them.
 """
 
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from gatlab._tensors import hides_values, is_recorded
-from gatlab._torch_private import assert_on_device
+from gatlab._tensors import PLAIN_TYPES, hides_values, is_recorded
+from gatlab._torch_private import assert_on_device, is_exporting, once_per_trace
 from gatlab.graph import _checks
 from gatlab.graph._checks import as_edge_index as as_edge_index
 from gatlab.graph.topology import BySource, Topology, group, index_dtype, offsets_of_sorted
@@ -26,6 +27,9 @@ OUT_OF_RANGE = "gatlab: edge_index has an id that is below 0, or not below the n
 FASTER_CONVERSIONS: list[Callable[..., Topology | None]] = []
 # Counting the edges of every source takes memory for each, however few edges there are.
 _MAX_COUNTED_SOURCES = 2**28
+# The conversions that are kept: so many at most, in so much memory. An edge or a node counts with
+# an upper bound on its share of the copy, of the graph's arrays and of all that they derive.
+MAX_KEPT_GRAPHS, MAX_KEPT_BYTES, BYTES_PER_ITEM = 16, 2**30, 64
 
 
 def convert(
@@ -36,11 +40,64 @@ def convert(
     if not is_recorded(edges):
         with torch.inference_mode(False):  # an inference tensor could not be saved for backward
             return _convert(backend, edges, num_src, num_dst, loops, True)
-    for_backward = torch.is_grad_enabled() and not torch.jit.is_tracing()  # a trace runs both ways
+    # A trace or an export is mostly for inference, whatever the mode in which it is made.
+    for_backward = torch.is_grad_enabled() and not (torch.jit.is_tracing() or is_exporting())
     arguments = edges, num_src, num_dst, loops, backend or "auto", for_backward
-    offsets, indices, edge_ids, old_ids, *by_source = _convert_op(*arguments)
+    offsets, indices, edge_ids, old_ids, *by_source = _shared_conversion(*arguments)
     reverse = BySource(*by_source) if by_source else None
     return Topology(offsets, indices, edge_ids, num_src, loops, reverse, old_ids if loops else None)
+
+
+class _Kept(NamedTuple):
+    edges: Tensor  # a copy
+    counts: tuple[int, int]
+    topology: Topology
+    num_bytes: int
+    watcher: weakref.ref  # removes this entry when the caller's tensor is freed
+
+
+# Shared by all layers, so a model converts its graph once. The most recently used comes last.
+_KEPT: dict[tuple[Any, ...], _Kept] = {}
+
+
+def convert_or_reuse(
+    edges: Tensor,
+    stored: Tensor,
+    counts: tuple[int, int],
+    loops: bool,
+    backend: str,
+    padded: bool = False,
+) -> Topology:
+    """``stored`` is the caller's tensor that holds the edges.
+
+    Its address only tells which kept graph to try. A CUDA graph, a collective or DLPack can write
+    new edges to the same address and leave no trace, so the values are compared in every call.
+    ``padded`` is for a running compiled or exported program, which needs the fixed shapes.
+    """
+    if not padded and (is_recorded(edges) or type(stored) not in PLAIN_TYPES):
+        return convert(edges, *counts, loops, backend)
+    # A graph that one stream has made is not ready for another stream.
+    stream = torch.accelerator.current_stream(edges.get_device()) if edges.is_cuda else edges.device
+    key = stored.data_ptr(), edges.shape, edges.dtype, loops, padded, stream
+    kept = _KEPT.pop(key, None)
+    if kept is None or kept.counts != counts or not torch.equal(kept.edges, edges):
+        if padded:
+            topology = _convert(backend, edges, *counts, loops, False)
+        else:
+            topology = convert(edges, *counts, loops, backend)
+        num_bytes = BYTES_PER_ITEM * (max(edges.shape[1], topology.num_edges) + sum(counts))
+        if num_bytes > MAX_KEPT_BYTES:
+            return topology
+        older = list(_KEPT.items())
+        total = num_bytes + sum(entry.num_bytes for _, entry in older)
+        while len(older) >= MAX_KEPT_GRAPHS or total > MAX_KEPT_BYTES:
+            oldest, entry = older.pop(0)
+            _KEPT.pop(oldest, None)
+            total -= entry.num_bytes
+        watcher = weakref.ref(stored.untyped_storage(), lambda _, pop=_KEPT.pop: pop(key, None))  # type: ignore[misc]
+        kept = _Kept(edges.clone(), counts, topology, num_bytes, watcher)
+    _KEPT[key] = kept
+    return kept.topology
 
 
 def _convert(backend: str | None, *arguments: Any) -> Topology:
@@ -117,6 +174,8 @@ def largest_degrees(topology: Topology) -> tuple[int, int | None]:
 def _sizes(edges: Tensor, num_src: int, num_dst: int, loops: bool) -> tuple[Any, torch.dtype]:
     """The number of edges with the padding, and the dtype of the arrays."""
     num_edges = edges.shape[1] + (torch.sym_min(num_src, num_dst) if loops else 0)
+    if is_exporting():  # asking about a size would put a limit on it that the user has not declared
+        return num_edges, torch.int32
     return num_edges, index_dtype(num_src, num_dst, num_edges)
 
 
@@ -125,10 +184,17 @@ def _convert_op(
     edges: Tensor, num_src: int, num_dst: int, loops: bool, backend: str, for_backward: bool
 ) -> list[Tensor]:
     """The conversion as one step of a recorded program. Backward needs the edges by source too."""
-    graph = _convert(backend, edges, num_src, num_dst, loops, False)
+    if edges.is_cpu:  # here, comparing the edges waits for nothing
+        graph = convert_or_reuse(edges, edges, (num_src, num_dst), loops, backend, padded=True)
+    else:
+        graph = _convert(backend, edges, num_src, num_dst, loops, False)
+    if for_backward:
+        graph.given_by_source = graph.by_source()
     old_ids = graph.indices.new_empty(0) if graph.old_ids is None else graph.old_ids
-    by_source = graph.by_source() if for_backward else ()
-    return [graph.offsets, graph.indices, graph.ids_by_destination(), old_ids, *by_source]
+    arrays = [graph.offsets, graph.indices, graph.ids_by_destination(), old_ids]
+    arrays += graph.by_source() if for_backward else ()
+    # A compiled program may overwrite an op's results, so it must not get the kept arrays.
+    return [array.clone() for array in arrays] if edges.is_cpu else arrays
 
 
 @_convert_op.register_fake  # tells the compiler the shapes, without any values
@@ -139,3 +205,22 @@ def _(
     lengths = [num_dst + 1, num_edges, num_edges, num_edges if loops else 0]
     lengths += [num_src + 1, num_edges, num_edges] if for_backward else []
     return [edges.new_empty(length, dtype=dtype) for length in lengths]
+
+
+def _convert_once(*arguments: Any) -> list[Tensor]:
+    return once_per_trace(_convert_op, *arguments)
+
+
+def _shared_conversion(*arguments: Any) -> list[Tensor]:
+    """All layers of a traced program that get the same edges use the first one's conversion."""
+    if torch.compiler.is_dynamo_compiling():  # it keeps this op whole, and its backend looks inside
+        return torch.ops.gatlab.convert_once(*arguments)
+    return _convert_once(*arguments)
+
+
+torch.library.define(
+    "gatlab::convert_once",
+    "(Tensor edges, SymInt num_src, SymInt num_dst, bool loops, str backend, bool for_backward) "
+    "-> Tensor[]",
+)
+torch.library.impl("gatlab::convert_once", "CompositeImplicitAutograd", _convert_once)

@@ -1,6 +1,5 @@
 """From the graph and the edge features that a layer is given to those that it attends over."""
 
-import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +8,9 @@ from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.utils import is_sparse, to_edge_index
 
-from gatlab._tensors import PLAIN_TYPES, is_captured, is_recorded, outside_transforms
+from gatlab._tensors import is_captured, outside_transforms
 from gatlab._torch_private import is_watched
-from gatlab.graph.convert import as_edge_index, convert
+from gatlab.graph.convert import as_edge_index, convert_or_reuse
 from gatlab.graph.csc import CscGraph, topology_of
 from gatlab.graph.edges import Edges
 from gatlab.graph.topology import Topology
@@ -27,10 +26,6 @@ REDUCTIONS = {
     "max": "amax",
     "mul": "prod",
 }
-
-# The conversions that are kept: so many at most, in so much memory. An edge or a node counts with
-# an upper bound on its share of the copy, of the graph's arrays and of all that they derive.
-MAX_KEPT_GRAPHS, MAX_KEPT_BYTES, BYTES_PER_ITEM = 16, 2**30, 64
 
 
 class LayerEdges(NamedTuple):
@@ -117,7 +112,7 @@ def _of_edge_index(caller: str, edges: Tensor, size: Any, loops: bool, backend: 
             "and the graph second. If this is an adjacency, pass its .to_sparse()."
         )
     counts = size[0], size[0] if size[1] is None else size[1]
-    return LayerEdges(_convert_or_reuse(edges, edges, counts, loops, backend), edges, loops)
+    return LayerEdges(convert_or_reuse(edges, edges, counts, loops, backend), edges, loops)
 
 
 @outside_transforms
@@ -136,56 +131,13 @@ def _of_adjacency(caller: str, adjacency: Tensor, loops: bool, backend: str) -> 
         is_csr = adjacency.layout == torch.sparse_csr
         edges = torch.stack([stored, other_ends] if is_csr else [other_ends, stored])
     counts = adjacency.shape[1], adjacency.shape[0]
-    return LayerEdges(_convert_or_reuse(edges, stored, counts, loops, backend), edges, loops, True)
+    return LayerEdges(convert_or_reuse(edges, stored, counts, loops, backend), edges, loops, True)
 
 
 def _compressed_indices(adjacency: Tensor) -> tuple[Tensor, Tensor]:
     if adjacency.layout == torch.sparse_csr:
         return adjacency.crow_indices(), adjacency.col_indices()
     return adjacency.ccol_indices(), adjacency.row_indices()
-
-
-class _Kept(NamedTuple):
-    edges: Tensor  # a copy
-    counts: tuple[int, int]
-    topology: Topology
-    num_bytes: int
-    watcher: weakref.ref  # removes this entry when the caller's tensor is freed
-
-
-# Shared by all layers, so a model converts its graph once. The most recently used comes last.
-_KEPT: dict[tuple[Any, ...], _Kept] = {}
-
-
-def _convert_or_reuse(
-    edges: Tensor, stored: Tensor, counts: tuple[int, int], loops: bool, backend: str
-) -> Topology:
-    """``stored`` is the caller's tensor that holds the edges.
-
-    Its address only tells which kept graph to try. A CUDA graph, a collective or DLPack can write
-    new edges to the same address and leave no trace, so the values are compared in every call.
-    """
-    if is_recorded(edges) or type(stored) not in PLAIN_TYPES:
-        return convert(edges, *counts, loops, backend)
-    # A graph that one stream has made is not ready for another stream.
-    stream = torch.accelerator.current_stream(edges.get_device()) if edges.is_cuda else edges.device
-    key = stored.data_ptr(), edges.shape, edges.dtype, loops, stream
-    kept = _KEPT.pop(key, None)
-    if kept is None or kept.counts != counts or not torch.equal(kept.edges, edges):
-        topology = convert(edges, *counts, loops, backend)
-        num_bytes = BYTES_PER_ITEM * (max(edges.shape[1], topology.num_edges) + sum(counts))
-        if num_bytes > MAX_KEPT_BYTES:
-            return topology
-        older = list(_KEPT.items())
-        total = num_bytes + sum(entry.num_bytes for _, entry in older)
-        while len(older) >= MAX_KEPT_GRAPHS or total > MAX_KEPT_BYTES:
-            oldest, entry = older.pop(0)
-            _KEPT.pop(oldest, None)
-            total -= entry.num_bytes
-        watcher = weakref.ref(stored.untyped_storage(), lambda _, pop=_KEPT.pop: pop(key, None))  # type: ignore[misc]
-        kept = _Kept(edges.clone(), counts, topology, num_bytes, watcher)
-    _KEPT[key] = kept
-    return kept.topology
 
 
 def with_its_edges(

@@ -1,15 +1,16 @@
-"""Calling a model on a whole data set, in the way that its ``forward`` expects."""
+"""Calling a model on a data set or on a batch, in the way that its ``forward`` expects."""
 
 from collections.abc import Callable, Mapping
 from inspect import Parameter, signature
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.data import Dataset as PygDataset
 from torch_geometric.nn import MessagePassing
 
-from gatlab.data import Dataset
+from gatlab.data import Batch, Dataset
 from gatlab.data.internal import fields_of_pyg, one_graph
 from gatlab.nn._layer import FusedLayer
 
@@ -19,8 +20,8 @@ def as_dataset(caller: str, data: Any) -> Dataset:
         return data
     if not isinstance(data, Data | HeteroData | PygDataset):
         raise TypeError(
-            f"{caller}: data must be a gatlab.data.Dataset or PyTorch Geometric's Data, got "
-            f"{type(data).__name__}"
+            f"{caller}: data must be a gatlab.data.Dataset, PyTorch Geometric's Data or a loader, "
+            f"got {type(data).__name__}. Pass a NeighborSampler as sampler=, beside its data set."
         )
     fields = fields_of_pyg(caller, data, None)
     if fields["features"] is None or fields["labels"] is None:
@@ -72,18 +73,34 @@ def _bound(
     caller: str, model: nn.Module, given: Any, data: Dataset, as_pyg: bool
 ) -> Callable[[], Tensor]:
     """The model with its arguments: PyG's tensors, or the data set's features and ``CscGraph``."""
-    parameters = _parameters(model)
-    keywords, edge_attr = {}, data.edge_features
     if not as_pyg:
-        inputs = [data.features, data.graph]
-    else:
-        theirs = data.to_pyg() if given is data else one_graph(caller, given)
-        if _takes_data(parameters):
-            return lambda: model(theirs)
-        inputs = [theirs.x, theirs.adj_t if theirs.edge_index is None else theirs.edge_index]
-        edge_attr = edge_attr if theirs.edge_attr is None else theirs.edge_attr
-        if theirs.edge_weight is not None and "edge_weight" in parameters:
-            keywords["edge_weight"] = theirs.edge_weight
+        return _with_inputs(model, [data.features, data.graph], data.edge_features, {})
+    theirs = data.to_pyg() if given is data else one_graph(caller, given)
+    return bound_to_pyg(model, theirs, data.edge_features)
+
+
+def bound_to_pyg(model: nn.Module, data: Data, edge_attr: Any = None) -> Callable[[], Tensor]:
+    if _takes_data(parameters := _parameters(model)):
+        return lambda: model(data)
+    inputs = [data.x, data.adj_t if data.edge_index is None else data.edge_index]
+    named = {name: data[name] for name in ("edge_weight", "batch") if name in data}
+    keywords = {name: value for name, value in named.items() if name in parameters}
+    return _with_inputs(model, inputs, data.get("edge_attr", edge_attr), keywords)
+
+
+def bound_to_blocks(model: nn.Module, data: Dataset, batch: Batch) -> Callable[[], Tensor]:
+    x, edges = data.features, data.edge_features
+    assert x is not None
+    rows = (x if x.layout == torch.strided else x.to_sparse()).index_select(0, batch.input_nodes)
+    edge_attr = None if edges is None else [edges[ids] for ids in batch.edge_ids]
+    return _with_inputs(model, [rows, batch.blocks], edge_attr, {})
+
+
+def _with_inputs(
+    model: nn.Module, inputs: list[Any], edge_attr: Any, keywords: dict[str, Any]
+) -> Callable[[], Tensor]:
+    """The edge features join the other arguments if the model has a use for them."""
+    parameters = _parameters(model)
     required = "edge_attr" in parameters and parameters["edge_attr"].default is Parameter.empty
     if required or any(map(_uses_edge_features, model.modules())):
         if "edge_attr" in parameters:  # in PyG's own models, the third argument is edge_weight

@@ -169,6 +169,8 @@ class AttentionLayer(FusedLayer):
         if size is not None:
             arguments["size"] = size
         parts = x if isinstance(x, tuple | list) else [x]
+        if _is_exporting_to_onnx():  # PyG asks whether there is an edge: a self-loop answers that
+            torch.sym_constrain_range(parts[0].shape[0], min=1)
         is_sparse = any(isinstance(part, Tensor) and part.layout != torch.strided for part in parts)
         forward = super().forward  # not by the parent's name: a user's mixin may come between
         if is_sparse:
@@ -266,8 +268,8 @@ def why_not_fused(layer: Any, graph: Any = None) -> str | None:
             return "a hook looks at its messages"
     if (step := _replaced_step(layer, layer._fused_steps)) is not None:
         return f"its {step}() has been replaced"
-    if _is_exporting() or torch.jit.is_tracing():
-        return "it is being exported, and the result must run without gatlab"
+    if _is_exporting_to_onnx() or torch.jit.is_tracing():
+        return "it is being exported to ONNX or traced, and the result must run without gatlab"
     for each in graph.values() if isinstance(graph, dict) else [graph]:
         if isinstance(each, SparseTensor):
             return "the graph is a torch_sparse.SparseTensor"
@@ -277,9 +279,8 @@ def why_not_fused(layer: Any, graph: Any = None) -> str | None:
 
 
 @constant_for_compiler
-def _is_exporting() -> bool:
-    """Asked outside the trace: inside one, torch 2.10 says yes under ``torch.compile`` too."""
-    return torch.compiler.is_exporting()
+def _is_exporting_to_onnx() -> bool:
+    return torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export()
 
 
 def _replaced_step(layer: pyg.MessagePassing, original: dict[str, Any]) -> str | None:

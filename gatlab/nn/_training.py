@@ -1,18 +1,27 @@
-"""Full-graph node classification with early stopping."""
+"""Classification of nodes or graphs, with early stopping."""
 
+import copy
+import functools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 from torch_geometric.data import Data
 
 from gatlab._progress_bar import progress_bar
-from gatlab.data import Dataset
-from gatlab.nn._feeding import as_dataset, predictor
+from gatlab.data import Batch, Dataset, NeighborSampler
+from gatlab.data.internal import IGNORED
+from gatlab.nn._feeding import as_dataset, bound_to_blocks, bound_to_pyg, predictor
+from gatlab.nn._replay import Replayed, may_capture
+
+# On a larger graph the GPU is busy anyway, and a capture would only cost memory.
+_MAX_CAPTURED_EDGES = 2**19
 
 
 @dataclass
@@ -21,15 +30,18 @@ class History:
 
     Attributes:
         train_loss: The cross-entropy on the training nodes, with dropout, before the epoch's step.
+            With batches, the mean over all that they label.
         val_loss: That on the validation nodes, without dropout, after the step.
         val_accuracy: The share of validation nodes that were right.
         best_epoch: The epoch, counted from 0, whose weights the model was left with.
+        captured: Whether training steps were replayed as a CUDA graph.
     """
 
     train_loss: list[float] = field(default_factory=list)
     val_loss: list[float] = field(default_factory=list)
     val_accuracy: list[float] = field(default_factory=list)
     best_epoch: int = 0
+    captured: bool = False
 
     def __repr__(self) -> str:
         best = f", val_accuracy={self.val_accuracy[self.best_epoch]:.3f}" if self.val_loss else ""
@@ -38,14 +50,17 @@ class History:
 
 def fit(
     model: nn.Module,
-    data: Dataset | Data,
+    data: Dataset | Data | DataLoader,
     *,
+    val: DataLoader | None = None,
+    sampler: NeighborSampler | None = None,
     lr: float = 0.005,
     weight_decay: float = 5e-4,
     max_epochs: int = 1000,
     patience: int = 100,
     progress: bool = True,
     on_epoch: Callable[[int], None] | None = None,
+    capture: bool = True,
 ) -> History:
     """Trains with Adam until the validation loss stops falling. It never looks at the test nodes.
 
@@ -57,15 +72,22 @@ def fit(
             the edge features too if one of its layers takes them; or with a ``Data``, if its
             ``forward`` has one argument. The graph is an ``edge_index`` if ``data`` is PyTorch
             Geometric's. So it is for a model with such a layer, if ``forward`` calls it by that
-            name or fails on a :class:`~gatlab.CscGraph`.
+            name or fails on a :class:`~gatlab.CscGraph`. With a loader, it may return a row per
+            graph, and it gets the vector ``batch`` if ``forward`` has an argument of that name.
         data: With features, labels, ``train_mask`` and ``val_mask``, on the model's device: a
-            :class:`~gatlab.data.Dataset`, or PyTorch Geometric's ``Data``.
+            :class:`~gatlab.data.Dataset`, or PyTorch Geometric's ``Data``. Or PyTorch Geometric's
+            loader of the training batches, which are moved to the model's device.
+        val: With a loader as ``data``, the loader of the validation batches.
+        sampler: For a step on each sampled batch of ``data``. The model gets the list of blocks as
+            its graph. Only the training nodes count, and validation uses the whole graph.
         lr: The learning rate.
         weight_decay: The L2 penalty.
         max_epochs: The most epochs to run.
         patience: How many epochs without a new lowest validation loss end the training.
         progress: Whether to show a progress bar, on a terminal or in a notebook.
         on_epoch: Called with the epoch's number after each, with the model in evaluation mode.
+        capture: Whether a step on a GPU may be replayed as a CUDA graph, which is several times as
+            fast on a small graph. It is not done with ``on_epoch``, nor for a model with hooks.
 
     Example:
         >>> from gatlab import data, nn
@@ -78,30 +100,33 @@ def fit(
         raise ValueError(
             f"fit: max_epochs and patience must be 1 or more, got {max_epochs} and {patience}"
         )
-    given, data = data, as_dataset("fit", data)
-    train, train_labels = _labelled("fit", data, "train")
-    val, val_labels = _labelled("fit", data, "val")
-    _warn_of_large_features(data)
-    predict = predictor("fit", model, given, data)
-    with torch.no_grad():
-        model.eval()
-        _check_logits(predict(), data)  # which also gives lazy layers their sizes
-    optimizer = torch.optim.Adam(model.parameters(), lr=lr, weight_decay=weight_decay, fused=True)
+    if isinstance(data, DataLoader):
+        if not isinstance(val, DataLoader) or sampler is not None:
+            raise TypeError("fit: with a loader, pass a second loader as val=, and no sampler")
+        training, validation = _of_loader(model, data, "train"), _of_loader(model, val, "val")
+    elif val is not None:
+        raise TypeError("fit: val= is for loaders. A single graph has its val_mask.")
+    else:
+        training, validation = _of_graph("fit", model, data, "train", "val", sampler=sampler)
+    judge: Any = functools.partial(_judge, validation)
+    model.eval()
+    _totals(judge, validation)  # which gives lazy layers their sizes
+
+    on_gpu = all(parameter.is_cuda for parameter in model.parameters())
+    optimizer = torch.optim.Adam(
+        model.parameters(), lr=lr, weight_decay=weight_decay, fused=True, capturable=on_gpu
+    )
+    learn: Any = functools.partial(_learn, training, optimizer)
+    if capture and on_epoch is None and training.is_small and may_capture(model):
+        learn, judge = Replayed(learn, model), Replayed(judge, model)
     history, best = History(), _snapshot(model)
     bar = progress_bar(range(max_epochs), "Training", shown=progress, leave=False, unit="epoch")
     try:
         for epoch in bar:
             model.train()
-            with torch.enable_grad():
-                optimizer.zero_grad()
-                loss = F.cross_entropy(predict()[train], train_labels)
-                loss.backward()
-            optimizer.step()
-
+            trained = _totals(learn, training)
             model.eval()
-            with torch.no_grad():
-                logits = predict()[val]
-            val_loss = F.cross_entropy(logits, val_labels).item()
+            (train_loss, _), (val_loss, right) = _means(trained, _totals(judge, validation))
             if not math.isfinite(val_loss):
                 raise FloatingPointError(
                     f"fit: the validation loss is {val_loss} in epoch {epoch}. Look for NaN or "
@@ -109,10 +134,10 @@ def fit(
                 )
             if epoch == 0 or val_loss < history.val_loss[history.best_epoch]:
                 history.best_epoch, best = epoch, _snapshot(model)
-            history.train_loss.append(loss.item())
+            history.train_loss.append(train_loss)
             history.val_loss.append(val_loss)
-            history.val_accuracy.append(_share_right(logits, val_labels))
-            bar.set_postfix(val_loss=val_loss, val_accuracy=history.val_accuracy[-1], refresh=False)
+            history.val_accuracy.append(right)
+            bar.set_postfix(val_loss=val_loss, val_accuracy=right, refresh=False)
             if on_epoch is not None:
                 on_epoch(epoch)
             if epoch - history.best_epoch >= patience:
@@ -121,27 +146,127 @@ def fit(
         bar.close()
         model.load_state_dict(best)
         model.eval()
+    history.captured = getattr(learn, "graph", None) is not None
     return history
 
 
-def accuracy(model: nn.Module, data: Dataset | Data, split: str = "test") -> float:
-    """Returns the share of a split's nodes that the model gets right, without dropout.
+def accuracy(model: nn.Module, data: Dataset | Data | DataLoader, split: str = "test") -> float:
+    """Returns the share of a split's nodes, or of a loader's labels, that the model gets right.
 
     Args:
-        model: As for :func:`fit`.
+        model: As for :func:`fit`. It runs without dropout.
         data: As for :func:`fit`.
         split: ``"train"``, ``"val"`` or ``"test"``.
     """
     if split not in ("train", "val", "test"):
         raise ValueError(f"accuracy: split must be 'train', 'val' or 'test', got {split!r}")
-    given, data = data, as_dataset("accuracy", data)
-    nodes, labels = _labelled("accuracy", data, split)
+    if isinstance(data, DataLoader):
+        feed = _of_loader(model, data, split)
+    else:
+        (feed,) = _of_graph("accuracy", model, data, split)
     was_training = model.training
     try:
-        with torch.no_grad():
-            return _share_right(predictor("accuracy", model.eval(), given, data)()[nodes], labels)
+        model.eval()
+        return _means(_totals(functools.partial(_judge, feed), feed))[0][1]
     finally:
         model.train(was_training)
+
+
+class _Feed(NamedTuple):
+    """The batches of one split. A whole graph is the single batch None."""
+
+    batches: Iterable[Any]
+    classify: Callable[[Any], tuple[Tensor, Tensor]]  # logits and labels, which may be `IGNORED`
+    device: torch.device
+    is_small: bool = True
+
+
+def _learn(feed: _Feed, optimizer: torch.optim.Optimizer, batch: Any) -> Tensor:
+    optimizer.zero_grad()
+    with torch.enable_grad():
+        logits, labels = feed.classify(batch)
+        loss, count = F.cross_entropy(logits, labels, reduction="sum"), (labels != IGNORED).sum()
+        (loss / count.clamp(min=1)).backward()
+    optimizer.step()
+    return torch.stack([part.float() for part in (loss.detach(), count, count)])
+
+
+@torch.no_grad()
+def _judge(feed: _Feed, batch: Any) -> Tensor:
+    """The summed loss, the number of right answers, and the number of labels."""
+    logits, labels = feed.classify(batch)
+    loss, right = F.cross_entropy(logits, labels, reduction="sum"), logits.argmax(1) == labels
+    return torch.stack([part.float() for part in (loss, right.sum(), (labels != IGNORED).sum())])
+
+
+def _totals(step: Callable[[Any], Tensor], feed: _Feed) -> Tensor:
+    """They stay on the device, so that no batch waits for the one before."""
+    totals = torch.zeros(3, dtype=torch.float32, device=feed.device)
+    for batch in feed.batches:
+        # PyG moves a batch in place, and the loader may keep it.
+        totals += step(copy.copy(batch).to(feed.device) if hasattr(batch, "to") else batch)
+    return totals
+
+
+def _means(*totals: Tensor) -> list[tuple[float, float]]:
+    rows = torch.stack(totals).tolist()
+    if not all(count for *_, count in rows):
+        raise ValueError("The batches have no labelled node or graph. Look at their y and masks.")
+    return [(loss / count, right / count) for loss, right, count in rows]
+
+
+def _of_graph(
+    caller: str, model: nn.Module, given: Any, *splits: str, sampler: Any = None
+) -> list[_Feed]:
+    data = as_dataset(caller, given)
+    labelled = [_labelled(caller, data, split) for split in splits]
+    predict, graph, classes = predictor(caller, model, given, data), data.graph, data.num_classes
+
+    def classify(nodes: Tensor, labels: Tensor, _: None) -> tuple[Tensor, Tensor]:
+        logits = _checked(caller, predict(), graph.num_dst_nodes, classes)
+        return logits.index_select(0, nodes), labels
+
+    def classify_sample(batch: Batch) -> tuple[Tensor, Tensor]:
+        logits, nodes = bound_to_blocks(model, data, batch)(), batch.output_nodes
+        return _checked(caller, logits, len(nodes), classes), known[nodes]
+
+    is_small = graph.num_edges <= _MAX_CAPTURED_EDGES
+    feeds = [
+        _Feed([None], functools.partial(classify, *pair), graph.device, is_small)
+        for pair in labelled
+    ]
+    if caller == "fit":
+        _warn_of_large_features(data)
+    if sampler is not None:
+        nodes, labels = labelled[0]
+        known = labels.new_full([graph.num_dst_nodes], IGNORED).index_copy(0, nodes, labels)
+        feeds[0] = feeds[0]._replace(batches=sampler, classify=classify_sample)
+    return feeds
+
+
+def _of_loader(model: nn.Module, loader: DataLoader, split: str) -> _Feed:
+    device = next(model.parameters()).device
+
+    def classify(batch: Any) -> tuple[Tensor, Tensor]:
+        labels = batch.y if isinstance(batch, Data) else None
+        if (
+            not isinstance(labels, Tensor)
+            or labels.is_floating_point()
+            or labels.numel() != len(labels)
+        ):
+            raise ValueError(
+                "Each batch must be PyTorch Geometric's Data, with one integer class in y for each "
+                f"graph or node, got {batch!r:.200}"
+            )
+        labels = labels.flatten().long()
+        logits, counts = _checked("fit", bound_to_pyg(model, batch)(), len(labels), 2), labels >= 0
+        if "input_id" in batch:  # PyG's neighbour loaders put the nodes to classify first
+            counts = counts & (torch.arange(len(labels), device=device) < len(batch.input_id))
+        if f"{split}_mask" in batch and len(labels) == batch.num_nodes:
+            counts = counts & batch[f"{split}_mask"]
+        return logits, labels.where(counts, IGNORED)
+
+    return _Feed(loader, classify, device)
 
 
 def _labelled(caller: str, data: Dataset, split: str) -> tuple[Tensor, Tensor]:
@@ -171,21 +296,17 @@ def _warn_of_large_features(data: Dataset) -> None:
             warnings.warn(
                 f"fit: a feature of {data.name} averages {largest:,.0f} in size, which makes "
                 "training stall. Scale the columns with .standardized().",
-                stacklevel=3,
+                stacklevel=4,
             )
 
 
-def _check_logits(logits: Tensor, data: Dataset) -> None:
-    nodes, classes = data.graph.num_dst_nodes, data.num_classes
-    if logits.ndim != 2 or len(logits) != nodes or logits.shape[1] < classes:
+def _checked(caller: str, logits: Tensor, rows: int, classes: int) -> Tensor:
+    if logits.ndim != 2 or len(logits) != rows or logits.shape[1] < classes:
         raise ValueError(
-            f"fit: the model must return logits of shape [{nodes}, {classes}], one column per "
+            f"{caller}: the model must return logits of shape [{rows}, {classes}], one column per "
             f"class, got {list(logits.shape)}"
         )
-
-
-def _share_right(logits: Tensor, labels: Tensor) -> float:
-    return int((logits.argmax(1) == labels).sum()) / len(labels)
+    return logits
 
 
 def _snapshot(model: nn.Module) -> dict[str, Tensor]:

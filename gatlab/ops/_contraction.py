@@ -21,7 +21,13 @@ from gatlab._torch_private import active_transforms, is_traced, is_watched
 from gatlab.backends.interface import BACKENDS, Factors, allocate_step
 from gatlab.backends.reference import backend as reference
 from gatlab.graph.topology import Topology
-from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA, empty_if_none, vmap_by_looping
+from gatlab.ops._custom_op import (
+    GRAPH_FIELDS,
+    TOPOLOGY_SCHEMA,
+    check_device,
+    empty_if_none,
+    vmap_by_looping,
+)
 
 _NAMES = Factors._fields
 _BACKENDS: dict[str, Any] = BACKENDS
@@ -152,6 +158,7 @@ def _unflatten(arguments: Sequence[Any]) -> tuple[Factors, Step]:
 def _op(*arguments: Any) -> tuple[Tensor, ...]:
     """For the compiler, and for tensors that are not ordinary ones."""
     x, step = _unflatten(arguments)
+    check_device(_BACKENDS[step.backend], step.topology)
     results = _BACKENDS[step.backend].run_step(step.topology.reconnect(), x, *step[2:])
     return tuple([empty_if_none(part, x.any()) for part in results])
 

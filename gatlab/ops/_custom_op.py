@@ -12,6 +12,7 @@ from torch import Tensor
 from gatlab._tensors import is_plain, is_transformed
 from gatlab.backends.interface import (
     BACKENDS,
+    BackendError,
     BackwardStep,
     NativeBackend,
     Results,
@@ -108,9 +109,18 @@ def with_drawn_mask(backend: NativeBackend, call: AttentionCall) -> AttentionCal
     return with_mask(call, (forward(backend, equal)[1] > 0).float() * dropout_rule(p)[1])
 
 
-def _enter(call: AttentionCall) -> None:
+def check_device(backend: NativeBackend, topology: Topology) -> None:
+    """An exported program names its backend, and may have been moved to another device since."""
+    if topology.device_type != backend.device_type and not backend.also_runs_on_cpu():
+        raise BackendError(
+            f"gatlab: this program was exported for the backend {backend.name!r}, but its tensors "
+            f"are on {topology.device}. Move the model to that device, and export it again."
+        )
+
+
+def _enter(backend: NativeBackend, call: AttentionCall) -> None:
     """Only inside the op are the tensors real, and no longer hidden in a wrapper."""
-    call.topology.reconnect()
+    check_device(backend, call.topology.reconnect())
     for name, tensor in zip(_INPUTS, call.inputs, strict=True):
         if tensor is not None:
             is_plain(call.options.score.operation, name, tensor)  # raises if its memory is gone
@@ -157,7 +167,7 @@ def _flat_gradients(gradients: AttentionInputs) -> tuple[Tensor, ...]:
 )
 def _forward_op(*arguments: Any) -> tuple[Tensor, ...]:
     backend, call = _unflatten(arguments)
-    _enter(call)
+    _enter(backend, call)
     return _flat_results(backend.forward(call))
 
 
@@ -168,7 +178,7 @@ def _forward_op(*arguments: Any) -> tuple[Tensor, ...]:
 )
 def _backward_op(*arguments: Any) -> tuple[Tensor, ...]:
     step = _unflatten_step(arguments)
-    _enter(step.call)
+    _enter(step.backend, step.call)
     return _flat_gradients(step.backend.backward(*step[1:]))
 
 

@@ -62,9 +62,9 @@ def test_a_batchs_edges_stay_within_their_graphs():
 
 
 def test_a_laptop_gets_smaller_graphs():
-    pairs = zip(
-        *(bench.training_suite(ops=["gat"], laptop=it) for it in (False, True)), strict=True
-    )
+    *full, autocast = bench.training_suite(ops=["gat"])
+    pairs = zip(full, bench.training_suite(ops=["gat"], laptop=True), strict=True)
+    assert str(autocast) == "arxiv-like GAT autocast"
     assert [a.graph.num_edges // b.graph.num_edges for a, b in pairs] == [1, 1, 2, 4, 8]
 
 
@@ -93,3 +93,29 @@ def test_the_command(monkeypatch, capsys):
     assert case["workload"]["op"] == "simple" and list(case["measurements"]) == ["cpu", "pyg"]
     assert main([*words, "--shape", "2x4"]) == 2
     assert "--shape describes one operation" in capsys.readouterr().err
+
+
+def test_the_rival_with_fixed_shapes_is_the_same_model(monkeypatch):
+    monkeypatch.setattr(torch, "compile", lambda model, **_: model)
+    names = ["cpu", "pyg-compiled", "pyg-captured"]
+    [case] = run(TINY, contenders=names).cases
+    assert case.measurements["pyg-compiled"].error < 1e-5 and "GPU" in case.skipped["pyg-captured"]
+
+
+def test_autocast():
+    [case] = run(dataclasses.replace(TINY, autocast=True)).cases
+    assert 1e-4 < case.measurements["pyg"].error < 0.05
+
+
+@pytest.mark.gpu
+def test_captured_steps():
+    names = ["triton", "triton-captured", "pyg-captured"]
+    [case] = bench.run([TINY], contenders=names, trials=1, progress=False).cases
+    assert list(case.measurements) == names and all(
+        m.peak_bytes for m in case.measurements.values()
+    )
+
+
+def test_a_recording_has_one_line_per_case():
+    report = bench.recording("gpu")
+    assert len(report.to_json().splitlines()) == len(report.cases) + 2

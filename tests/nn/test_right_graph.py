@@ -10,8 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import gatlab
 from gatlab import nn
+from gatlab.graph import convert
 from gatlab.graph.topology import Topology
-from gatlab.nn import _edges
 from support.pyg import twins
 from support.targets import target_fixture
 
@@ -369,7 +369,7 @@ def test_a_compiled_model_takes_sparse_features(any_conv, layout):
 
 @pytest.fixture
 def kept(monkeypatch):
-    monkeypatch.setattr(_edges, "_KEPT", entries := {})
+    monkeypatch.setattr(convert, "_KEPT", entries := {})
     return entries
 
 
@@ -387,7 +387,7 @@ def test_few_conversions_are_kept(device, kept):
     graphs = [torch.randint(50, (2, 300)) for _ in range(200)]
     for edge_index in graphs:
         layer(x, edge_index)
-    assert len(kept) == _edges.MAX_KEPT_GRAPHS
+    assert len(kept) == convert.MAX_KEPT_GRAPHS
     del graphs[:-1]
     gc.collect()
     for nodes in range(50, 150):
@@ -401,7 +401,7 @@ def test_few_conversions_are_kept(device, kept):
 def test_the_kept_conversions_stay_under_their_limit_in_bytes(
     device, kept, nodes, edges, monkeypatch
 ):
-    monkeypatch.setattr(_edges, "MAX_KEPT_BYTES", 25_000_000)
+    monkeypatch.setattr(convert, "MAX_KEPT_BYTES", 25_000_000)
     layer, x, edge_attr = nn.GATConv(2, 2, edge_dim=1), torch.randn(nodes, 2), torch.randn(edges)
     graphs = [torch.randint(nodes, (2, edges)) for _ in range(10)]
     for edge_index in graphs:
@@ -411,7 +411,7 @@ def test_the_kept_conversions_stay_under_their_limit_in_bytes(
         assert all(sum(bytes_in(entry).values()) <= entry.num_bytes for entry in kept.values())
     assert 1 < len(kept) < 10
     before = list(kept)
-    monkeypatch.setattr(_edges, "MAX_KEPT_BYTES", 1000)
+    monkeypatch.setattr(convert, "MAX_KEPT_BYTES", 1000)
     layer(x, too_large := graphs[0].clone(), edge_attr)
     assert list(kept) == before and too_large is not None
 

@@ -7,6 +7,7 @@ import weakref
 
 import pytest
 import torch
+import torch.export.passes
 from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
@@ -59,13 +60,16 @@ def test_batches_of_changing_size_compile_whole_and_seldom(any_conv, target, for
     )
 
 
-@pytest.mark.parametrize("fullgraph", [False, True])
-def test_the_layers_of_a_compiled_model_share_one_conversion(fullgraph, conversions):
-    model, (x, edges) = nn.GATModel(4, 2, dropout=0), small_graph()
-    compiled = torch.compile(model, fullgraph=fullgraph, backend=Counter())
-    for _ in range(3):
-        compiled(x, edges).sum().backward()
-    assert len(conversions) == 3
+@pytest.mark.parametrize("training", [False, True])
+def test_the_layers_of_a_compiled_model_share_one_conversion(training, conversions):
+    model, (x, edges) = nn.GATModel(4, 2, dropout=0, num_layers=3), small_graph()
+    compiled = torch.compile(model, fullgraph=True, backend=Counter())
+    with torch.set_grad_enabled(training):
+        compiled(x, edges)
+        with torch.profiler.profile() as profile:
+            compiled(x, edges)
+    assert [event.name for event in profile.events()].count("gatlab::convert") == 1
+    assert len(conversions) == 1  # on a CPU, the second call has only compared the edges
     edges[0, :5] = 7
     assert_same_step(compiled, model, x, edges)
     with pytest.raises(ValueError, match="must be at least 0 and below"):
@@ -109,19 +113,62 @@ def test_a_recorded_program_takes_the_graph_as_an_input():
 
 
 @pytest.mark.parametrize("strict", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_export(any_conv, strict):
+def test_an_exported_model_stays_fused(any_conv, strict, device):
     ours, theirs = twins(Net, any_conv)
-    program = torch.export.export(ours, small_graph(), dynamic_shapes=SHAPES, strict=strict)
-    assert "ops.gatlab" not in program.graph_module.code
+    shapes = {"x": {0: Dim("nodes")}, "edge_index": {1: Dim("edges")}}
+    program = torch.export.export(ours, small_graph(), dynamic_shapes=shapes, strict=strict)
+    code = program.graph_module.code
+    assert (code.count("ops.gatlab.attention"), code.count("ops.gatlab.convert")) == (2, 1 + strict)
     torch.export.save(program, file := io.BytesIO())
-    other = small_graph(13)
-    assert_close(torch.export.load(io.BytesIO(file.getvalue())).module()(*other), theirs(*other))
-    assert all(path.fused for path in nn.explain_paths(ours, *other))
+    loaded = torch.export.load(io.BytesIO(file.getvalue())).module()
+    x, edges = small_graph(13)
+    for other in [(x, edges), (x, edges[:, :0]), (x[:1], edges[:, :2] * 0), small_graph(40)]:
+        assert_close(loaded(*other), theirs(*other))
+    loaded(x, edges)
+    edges[0, :5] = 7
+    assert_close(loaded(x, edges), theirs(x, edges))
+    gradients = [
+        torch.autograd.grad(m(x.requires_grad_(), edges).sum(), x) for m in (loaded, theirs)
+    ]
+    assert_close(*gradients)
 
 
-def test_a_named_backend_is_not_exported():
-    with pytest.raises(gatlab.BackendError, match="being exported"):
-        torch.export.export(Net(nn.GATConv, backend="cpu"), small_graph())
+def test_a_hook_makes_an_exported_model_run_without_gatlab():
+    ours, theirs = twins(Net, nn.GATv2Conv)
+    for layer in (ours.first, ours.second):
+        layer.register_message_forward_hook(lambda *_: None)
+    program, other = (
+        torch.export.export(ours, small_graph(), dynamic_shapes=SHAPES),
+        small_graph(13),
+    )
+    assert "ops.gatlab" not in program.graph_module.code
+    assert_close(program.module()(*other), theirs(*other))
+
+
+@pytest.mark.gpu
+def test_an_exported_model_that_was_moved_to_another_device_says_so():
+    program = torch.export.export(Net(nn.GATConv), small_graph())
+    moved = torch.export.passes.move_to_device_pass(program, "cuda").module()
+    with pytest.raises(gatlab.BackendError, match="export it again"):
+        moved(*(part.cuda() for part in small_graph()))
+
+
+@pytest.mark.parametrize("how", ["export", "compile"])
+@pytest.mark.parametrize("write", [lambda e: e, lambda e: e[0], lambda e: e.detach()])
+def test_edges_that_are_rewritten_between_two_layers_are_converted_again(how, write):
+    class Rewriting(Net):
+        def forward(self, x, edge_index):
+            x = self.first(x, edges := edge_index.clone())
+            write(edges).clamp_(max=3)
+            return self.second(x, edges)
+
+    (ours, theirs), inputs = twins(Rewriting, nn.GATConv), small_graph()
+    with torch.no_grad():
+        if how == "export":
+            recorded = torch.export.export(ours, inputs).module()
+        else:
+            recorded = torch.compile(ours, backend=Counter())
+        assert_close(recorded(*inputs), theirs(*inputs))
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
@@ -166,9 +213,7 @@ def test_onnx(any_conv, dynamo, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     axes = {"x": {0: "nodes"}, "edge_index": {1: "edges"}}
     options = {"dynamic_shapes": SHAPES} if dynamo else {"dynamic_axes": axes}
-    # With self-loops, PyG's own GATConv asks for a size that the newer exporter cannot know.
-    no_loops = {"add_self_loops": False} if dynamo and any_conv is nn.GATConv else {}
-    ours, theirs = twins(lambda kind: Net(kind, **no_loops), any_conv)
+    ours, theirs = twins(Net, any_conv)
     other, path = small_graph(13), str(tmp_path / "m.onnx")
     torch.onnx.export(
         ours.eval(), small_graph(), path, input_names=list(axes), dynamo=dynamo, opset_version=18,
@@ -177,3 +222,16 @@ def test_onnx(any_conv, dynamo, tmp_path):
     feed = {name: tensor.numpy() for name, tensor in zip(axes, other, strict=True)}
     [out] = runtime.InferenceSession(path).run(None, feed)
     assert_close(torch.from_numpy(out), theirs(*other))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("size", [lambda name: name, Dim, lambda _: Dim.DYNAMIC])
+def test_onnx_of_the_default_model(size, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    model, path = nn.GATModel(4, 3).eval(), str(tmp_path / "m.onnx")
+    shapes = {"x": {0: size("nodes")}, "graph": {1: size("edges")}}
+    torch.onnx.export(model, small_graph(), path, dynamic_shapes=shapes)
+    for x, edges in (small_graph(13), (torch.randn(5, 4), torch.tensor([[2], [2]]))):
+        [out] = runtime.InferenceSession(path).run(None, {"x": x.numpy(), "graph": edges.numpy()})
+        assert_close(torch.from_numpy(out), model(x, edges))

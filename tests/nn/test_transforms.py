@@ -35,7 +35,7 @@ def layers(request):
 @pytest.mark.parametrize("edges", ["seen before", "new", "made inside"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_transforms(layers, transform, edges, device, monkeypatch):
-    monkeypatch.setattr("gatlab.nn._edges._KEPT", {})
+    monkeypatch.setattr("gatlab.graph.convert._KEPT", {})
     x, attr = torch.randn(3, 4, device=device), torch.randn(4, 1, device=device)
     edge_index = torch.tensor(RING, device=device)
 

@@ -1,7 +1,7 @@
 """Small models and graphs, to try a tool on our layers and on PyTorch Geometric's."""
 
 import torch
-from torch_geometric.data import HeteroData
+from torch_geometric.data import Data, HeteroData
 
 
 class Net(torch.nn.Module):
@@ -39,3 +39,13 @@ def shop():
     store["item", "sold_to", "user"].edge_index = buys.flip(0)
     store["user", "knows", "user"].edge_index = torch.randint(4, (2, 7))
     return store
+
+
+def molecules(count):
+    """Graphs with MUTAG's attributes. The class tells whether a graph has an atom of kind 0."""
+    graphs = []
+    for size in torch.randint(4, 12, (count,)).tolist():
+        atoms, bonds = torch.randint(7, (size,)), torch.randint(size, (2, 2 * size + 1))
+        features = torch.eye(4)[torch.randint(4, (2 * size + 1,))]
+        graphs.append(Data(torch.eye(7)[atoms], bonds, features, (atoms == 0).any().long()[None]))
+    return graphs
