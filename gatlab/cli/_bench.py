@@ -76,7 +76,8 @@ def add_command(commands: Commands) -> None:
         choices=known_contenders(),
         metavar="NAME",
         help=f"out of {', '.join(known_contenders())} "
-        "(default: the backends that can run, pyg and pyg-compiled; with --model, the fastest and pyg)",
+        "(default: the backends that can run, pyg and pyg-compiled; with --model, the fastest "
+        "backend and pyg)",
     )
     add(
         "--inline-backward",

@@ -190,7 +190,7 @@ def _with_dummy_edges(edge_index: Tensor, nodes: int, num_nodes: int, num_edges:
     if (needed := nodes + -(-missing // _MAX_DUMMY_DEGREE)) > num_nodes:
         raise ValueError(
             f"pad: {missing} dummy edges need dummy nodes that do not become hubs. With {nodes} "
-            f"real nodes, raise num_nodes from {num_nodes} to at least {needed}, or lower num_edges."
+            f"real ones, raise num_nodes from {num_nodes} to at least {needed}, or lower num_edges."
         )
     loops = torch.arange(missing, dtype=edge_index.dtype, device=edge_index.device)
     loops = loops % max(num_nodes - nodes, 1) + nodes

@@ -47,6 +47,8 @@ def attention(call: AttentionCall) -> tuple[Tensor, Tensor | None]:
 
     if not backend.native:
         output, weights = reference.attention(call)
+    elif call.plain and not options.needs_grad:
+        output, weights, _ = backend.forward(call)
     elif call.plain:
         output, weights = _Attention.apply((backend, call), call.bias, *call.inputs)
     else:
