@@ -39,13 +39,13 @@ class MoleculeModel(nn.Module):
         self.convs = nn.ModuleList(
             conv(size, 32, heads=4, edge_dim=4) for size in (7, 128, 128, 128)
         )
-        self.norm, self.classify = MaskedBatchNorm(128), nn.Linear(128, 2)
+        self.norms = nn.ModuleList(MaskedBatchNorm(128) for _ in self.convs)
+        self.classify = nn.Linear(128, 2)
 
     def forward(self, batch: Any) -> Tensor:
         x = batch.x
-        for conv in self.convs:
-            x = F.elu(conv(x, batch.edge_index, batch.edge_attr))
-        x = self.norm(x, batch.get("node_mask"))
+        for conv, norm in zip(self.convs, self.norms, strict=True):
+            x = norm(conv(x, batch.edge_index, batch.edge_attr), batch.get("node_mask")).relu()
         # Without `size`, pooling would ask the GPU for the number of graphs.
         return self.classify(pyg.global_add_pool(x, batch.batch, size=batch.num_graphs))
 
@@ -71,6 +71,12 @@ def captured_step(model: nn.Module, example: Any) -> Callable[[Any], None]:
     return step
 
 
+def compiled_step(model: nn.Module, example: Any) -> Callable[[Any], None]:
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    compiled, inputs = torch.compile(model, mode="reduce-overhead"), pad(example, **SIZES).cuda()
+    return lambda batch: train_step(compiled, optimizer, pad(batch, **SIZES, out=inputs))
+
+
 def eager_step(model: nn.Module, example: Any) -> Callable[[Any], None]:
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     return lambda batch: train_step(model, optimizer, batch.cuda())
@@ -90,6 +96,7 @@ def main(seeds: int = 5, epochs: int = 20) -> None:
         "PyG": (pyg.GATv2Conv, eager_step),
         "gatlab": (gatlab.nn.GATv2Conv, eager_step),
         "gatlab, padded and captured": (gatlab.nn.GATv2Conv, captured_step),
+        "gatlab, padded and compiled": (gatlab.nn.GATv2Conv, compiled_step),
     }
     molecules = list(gatlab.data.mutag())
     times, scores = {name: [] for name in ways}, {name: [] for name in ways}

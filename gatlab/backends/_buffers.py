@@ -94,19 +94,24 @@ def allocate_results(call: AttentionCall) -> tuple[Tensor, Tensor | None]:
 
 
 def allocate_gradients(
-    x: AttentionInputs, feature_dtype: torch.dtype, weight_dtype: torch.dtype | None
+    x: AttentionInputs, feature_dtype: torch.dtype, weight_dtype: torch.dtype | None, padded: bool
 ) -> AttentionInputs:
     """Without a ``weight_dtype``, the weights get none. Nor do edges that a kernel projects."""
+    per_edge = zeros_like if padded else rows_like  # no kernel writes the padding's rows
     return AttentionInputs(
         rows_like(x.key, feature_dtype),
         None if x.query is None else rows_like(x.query, feature_dtype),
         None if x.value is None else rows_like(x.value, feature_dtype),
-        None if x.edge is None or x.edge_weight is not None else rows_like(x.edge, feature_dtype),
+        None if x.edge is None or x.edge_weight is not None else per_edge(x.edge, feature_dtype),
         None if x.weights is None or weight_dtype is None else rows_like(x.weights, weight_dtype),
-        None if x.score_bias is None else rows_like(x.score_bias, torch.float32),
-        None if x.score_weight is None else rows_like(x.score_weight, torch.float32),
+        None if x.score_bias is None else per_edge(x.score_bias, torch.float32),
+        None if x.score_weight is None else per_edge(x.score_weight, torch.float32),
         None if x.edge_weight is None else rows_like(x.edge_weight, torch.float32),
     )
+
+
+def zeros_like(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return rows_like(tensor, dtype).zero_()
 
 
 def rows_like(tensor: Tensor, dtype: torch.dtype) -> Tensor:

@@ -213,18 +213,14 @@ class NativeBackend(Backend):
             return grad
         if torch.are_deterministic_algorithms_enabled():  # it may have been turned on since forward
             call = call._replace(options=call.options._replace(deterministic=True))
-        grad = self.attention_backward(call, saved, grad_output, grad_attention)
-        if call.topology.padded:
-            by_column = None if grad.edge is None else grad.edge.T
-            _zero_the_padding(call.topology, by_column, grad.score_bias, grad.score_weight)
-        return grad
+        return self.attention_backward(call, saved, grad_output, grad_attention)
 
     def empty_results(self, call: AttentionCall) -> Results:
         return *buffers.allocate_results(call), self.allocate_saved(call)
 
     def empty_gradients(self, call: AttentionCall) -> AttentionInputs:
         dtypes = call.options.gradient_dtypes(call.inputs.key.dtype)
-        return buffers.allocate_gradients(call.inputs, *dtypes)
+        return buffers.allocate_gradients(call.inputs, *dtypes, call.topology.padded)
 
     @abstractmethod
     def allocate_saved(self, call: AttentionCall) -> Saved:

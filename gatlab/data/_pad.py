@@ -80,12 +80,20 @@ def pad(
         ([0, 0, 1, 1, 2, 2], [[0, 2, 4, 5, 4], [1, 3, 4, 5, 4]], [True, True, False])
     """
     if isinstance(batch, Batch):
-        padded = _pad_blocks(batch, num_nodes, num_edges)
-    else:
-        padded = _pad_graphs(batch, num_nodes, num_edges, num_graphs)
-    if out is None:
-        return padded
-    kept, new = tensors_of(out), tensors_of(padded)
+        blocks = _pad_blocks(batch, num_nodes, num_edges)
+        return blocks if out is None else _refilled(out, tensors_of(blocks))
+    tensors = _pad_graphs(batch, num_nodes, num_edges, num_graphs)
+    if out is not None:
+        return _refilled(out, tensors)
+    padded = copy.copy(batch).update(tensors)
+    if "num_nodes" in padded:
+        padded.num_nodes = num_nodes
+    vars(padded._store)["_num_graphs"] = len(padded.graph_mask)  # a batch's `num_graphs`
+    return padded
+
+
+def _refilled(out: Any, new: dict[str, Tensor]) -> Any:
+    kept = tensors_of(out)
     if (shapes := shapes_of(kept)) != (others := shapes_of(new)):
         name = next(name for name in shapes | others if shapes.get(name) != others.get(name))
         raise ValueError(
@@ -93,7 +101,7 @@ def pad(
             "Pad every batch to the same num_nodes, num_edges and num_graphs."
         )
     for name, tensor in kept.items():
-        tensor.copy_(new[name])
+        tensor.copy_(new[name], non_blocking=tensor.is_cuda)  # not waiting for the last replay
     return out
 
 
@@ -109,7 +117,9 @@ def shapes_of(tensors: dict[str, Tensor]) -> dict[str, Any]:
     return {name: (list(tensor.shape), tensor.dtype) for name, tensor in tensors.items()}
 
 
-def _pad_graphs(batch: Any, num_nodes: int, num_edges: int, num_graphs: int | None) -> Any:
+def _pad_graphs(
+    batch: Any, num_nodes: int, num_edges: int, num_graphs: int | None
+) -> dict[str, Tensor]:
     from torch_geometric.data import Data
 
     if not isinstance(batch, Data) or batch.edge_index is None:
@@ -126,7 +136,9 @@ def _pad_graphs(batch: Any, num_nodes: int, num_edges: int, num_graphs: int | No
             f"pad: the batch has {graphs} graphs, so with the dummy graph num_graphs must be at "
             f"least {graphs + 1}, got {num_graphs}"
         )
-    new = {f"{kind}_mask": _mask(kind, *pair, edge_index) for kind, pair in sizes.items()}
+    new: dict[str, Tensor] = {
+        f"{kind}_mask": _mask(kind, *pair, edge_index) for kind, pair in sizes.items()
+    }
     new["edge_index"] = _with_dummy_edges(edge_index, nodes, num_nodes, num_edges)
     owners = edge_index.new_zeros(nodes) if batch.batch is None else batch.batch
     new["batch"] = _filled(owners, num_nodes, num_graphs - 1)
@@ -136,6 +148,7 @@ def _pad_graphs(batch: Any, num_nodes: int, num_edges: int, num_graphs: int | No
         if name.endswith("_mask") and name in new:
             raise ValueError(f"pad: the batch has a {name} already. Rename it, or pad only once.")
         if name in new or value.ndim == 0:
+            new.setdefault(name, value)
             continue
         if any(word in name for word in ("index", "face", "_batch", "_ptr")):
             raise ValueError(f"pad: it cannot tell which ids to add to {name}. Remove that first.")
@@ -144,11 +157,7 @@ def _pad_graphs(batch: Any, num_nodes: int, num_edges: int, num_graphs: int | No
         total = next((sizes[kind][1] for kind in kinds if sizes[kind][0] == len(value)), len(value))
         is_label = name == "y" and value.dtype in (torch.int32, torch.int64)
         new[name] = _filled(value, total, IGNORED if is_label else 0)
-    padded = copy.copy(batch).update(new)
-    if "num_nodes" in padded:
-        padded.num_nodes = num_nodes
-    vars(padded._store)["_num_graphs"] = num_graphs  # a batch answers `num_graphs` from this
-    return padded
+    return new
 
 
 def _pad_blocks(batch: Batch, num_nodes: Sequence[int], num_edges: Sequence[int]) -> PaddedBlocks:

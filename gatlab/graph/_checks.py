@@ -15,7 +15,8 @@ def as_integers(name: str, values: Any) -> Tensor:
     if hasattr(values, "strides") and hasattr(values, "copy"):
         values = values.copy()  # torch refuses NumPy's reversed views, and warns of read-only ones
     try:
-        tensor = torch.as_tensor(values).detach().resolve_neg()
+        # `as_tensor` would move a tensor to the default device.
+        tensor = (values if isinstance(values, Tensor) else torch.as_tensor(values)).detach()
     except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(
             f"CscGraph: {name} must be a tensor, array or list of integers, "
@@ -31,6 +32,7 @@ def as_integers(name: str, values: Any) -> Tensor:
         )
     if not is_traced() and not is_plain("CscGraph", name, tensor):
         tensor = _plain_copy(name, tensor)
+    tensor = tensor.resolve_neg()
     return tensor if tensor.dtype == torch.int32 else tensor.long()
 
 

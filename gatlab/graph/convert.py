@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from gatlab._tensors import PLAIN_TYPES, hides_values, is_recorded
-from gatlab._torch_private import assert_on_device, is_exporting, once_per_trace
+from gatlab._torch_private import assert_on_device, is_exporting, is_traced, once_per_trace
 from gatlab.graph import _checks
 from gatlab.graph._checks import as_edge_index as as_edge_index
 from gatlab.graph.topology import BySource, Topology, group, index_dtype, offsets_of_sorted
@@ -40,6 +40,12 @@ def convert(
     if not is_recorded(edges):
         with torch.inference_mode(False):  # an inference tensor could not be saved for backward
             return _convert(backend, edges, num_src, num_dst, loops, True)
+    if not is_traced():  # a CUDA graph records the kernels themselves, so it needs no custom op
+        graph = _convert(backend or "auto", edges, num_src, num_dst, loops, False)
+        graph.given_by_source = (
+            graph.by_source() if torch.is_grad_enabled() else graph.given_by_source
+        )
+        return graph
     # A trace or an export is mostly for inference, whatever the mode in which it is made.
     for_backward = torch.is_grad_enabled() and not (torch.jit.is_tracing() or is_exporting())
     arguments = edges, num_src, num_dst, loops, backend or "auto", for_backward

@@ -69,8 +69,8 @@ class Topology:
     """
 
     __slots__ = (
-        "derived", "device", "device_type", "edge_ids", "given_by_source", "gpu", "indices",
-        "num_dst", "num_edges", "num_src", "offsets", "old_ids", "padded",
+        "built", "derived", "device", "device_type", "edge_ids", "given_by_source", "gpu",
+        "indices", "num_dst", "num_edges", "num_src", "offsets", "old_ids", "padded",
     )  # fmt: skip
 
     def __init__(
@@ -94,6 +94,7 @@ class Topology:
         self.device_type = self.device.type
         self.gpu: int = self.device.index if self.device_type == "cuda" else -1
         self.derived: Derived | None = None
+        self.built: dict[str, Any] = {}  # results of `cached` that came with the arrays
 
     def freeze(self, max_in_degree: int | None, max_out_degree: int | None) -> Topology:
         """Promises that the arrays will never change, so that what is derived may be kept."""
@@ -120,6 +121,8 @@ class Topology:
 
     def cached(self, name: str, build: Callable[[], T]) -> T:
         """The result of ``build``, which is kept if it is safe to use it in a later call."""
+        if name in self.built:
+            return self.built[name]
         if self.derived is None:
             return build()
         found = self.derived.cache.get(name)

@@ -72,6 +72,9 @@ class Replayed:
             self.graph = graph
         except RuntimeError:  # the model reads a value from the GPU, or the memory does not suffice
             self._refused = True
+            # After a spoiled capture, the GPU's random numbers work again only once another ends.
+            with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=torch.cuda.Stream(stream.device)):
+                torch.zeros(1, device=stream.device)
 
 
 def _form_of(batch: Data | None) -> Any:

@@ -30,7 +30,9 @@ def test_outputs_gradients_and_statistics_are_those_without_padding(conv):
         given = given.clone().apply(lambda x: x.double() if x.is_floating_point() else x)
         logits = model(given)
         gradients = torch.autograd.grad(F.cross_entropy(logits, given.y), [*model.parameters()])
-        found.append((logits[:3], gradients, model.norm.running_mean, model.norm.running_var))
+        found.append(
+            (logits[:3], gradients, model.norms[3].running_mean, model.norms[3].running_var)
+        )
     assert len(logits) == 6
     assert_close(*found)
 

@@ -176,3 +176,9 @@ def test_a_capture_needs_the_number_of_nodes():
         edges += 0
         with pytest.raises(RuntimeError, match=r"from_edge_index\(edge_index, num_nodes\)"):
             CscGraph.from_edge_index(edges)
+
+
+def test_edges_stay_on_their_device_whatever_the_default_is():
+    edges = torch.tensor([[0], [1]])
+    with torch.device("meta"):
+        assert CscGraph.from_edge_index(edges).device == edges.device

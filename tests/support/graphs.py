@@ -28,6 +28,8 @@ def assert_is_converted(topology, edge_index, num_src, num_dst, loops, eager):
     behind, by_source = list(range(count, count + len(padding))), topology.by_source()
     assert topology.ids_by_destination().tolist() == ids + behind
     assert by_source.positions.tolist() == positions + behind
+    by_id = topology.ids_by_source(by_source.positions)
+    assert by_id.tolist() == [ids[p] for p in positions] + behind
     assert by_source.destinations[:count].tolist() == [edges[ids[p]][1] for p in positions]
     for side, offsets, nodes in [(0, by_source.offsets, num_src), (1, topology.offsets, num_dst)]:
         degrees = torch.tensor([edge[side] for edge in edges], dtype=int).bincount(minlength=nodes)

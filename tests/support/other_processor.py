@@ -63,7 +63,7 @@ def _run_on_the_server():
 
     def backward(_, call, saved, *upstream):
         dtypes = call.options.gradient_dtypes(call.inputs.key.dtype)
-        gradients = buffers.allocate_gradients(call.inputs, *dtypes)
+        gradients = buffers.allocate_gradients(call.inputs, *dtypes, call.topology.padded)
         upstream = [buffers.dense_or_none(each) for each in upstream]
         weight = (
             None if gradients.edge_weight is None else torch.empty(gradients.edge_weight.T.shape)

@@ -92,7 +92,7 @@ class CudnnBackend(NativeBackend):
         # cuDNN always writes the queries' gradient to a buffer of its own.
         if call.inputs.query is None and topology.num_dst < topology.num_src:
             inputs = inputs._replace(query=inputs.key[: topology.num_dst])
-        gradients = buffers.allocate_gradients(inputs, dtype, weight_dtype)
+        gradients = buffers.allocate_gradients(inputs, dtype, weight_dtype, topology.padded)
         workspace, reverse = [torch.empty_like(saved[0])], None
         if options.deterministic:
             workspace += _deterministic_workspace(call, gradients)

@@ -71,7 +71,7 @@ def run_backward(
 
     dim = C.heads * C.width
     feature_dtype, weight_dtype = call.options.gradient_dtypes(x.key.dtype)
-    grad = allocate_gradients(given, feature_dtype, weight_dtype=None)
+    grad = allocate_gradients(given, feature_dtype, None, topology.padded)
     grad_query, added_to_keys = grad.query, None
     if grad_query is None:  # the second kernel adds it to the keys' gradient, before any rounding
         in_fp32 = feature_dtype == torch.float32

@@ -10,7 +10,7 @@ from torch import Tensor
 from gatlab.backends._buffers import dense, dense_inputs
 from gatlab.backends.triton.dropout import Dropout, dropout_factor
 from gatlab.backends.triton.launch import launcher_for
-from gatlab.backends.triton.plan import make_plan
+from gatlab.backends.triton.plan import PLAN_NAMES, make_plan
 from gatlab.backends.triton.scores import Scored, Slopes
 from gatlab.backends.triton.softmax import (
     LOWEST,
@@ -44,7 +44,7 @@ def run_forward(call: AttentionCall, saved_lse: Tensor) -> tuple[Tensor, Tensor 
     topology, options, launcher = call.topology, call.options, launcher_for(call, saved_lse)
     x = dense_inputs(launcher.row_per_edge(call.inputs) if launcher.heads_first else call.inputs)
     bias, C = None if call.bias is None else dense(call.bias), launcher.constants
-    plan, graph = topology.cached("plan by destination", lambda: make_plan(topology))
+    plan, graph = topology.cached(PLAN_NAMES[0], lambda: make_plan(topology))
     if x.edge is not None or x.dropout_mask is not None:
         graph = graph._replace(edge_ids=topology.ids_by_destination())
     dropout = launcher.dropout(call.dropout_seed) if options.dropout else None

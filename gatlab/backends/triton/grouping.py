@@ -5,7 +5,7 @@ Which one is a race, so a last kernel puts each run in order: the same edges alw
 graph, and with it the same order of additions.
 
 That takes six launches, where PyTorch's sorts and checks take dozens. With a new graph in every
-step, those would take as long as a small model's layers.
+step, those would take as long as a small model's layers. The last launch also makes the two plans.
 """
 
 import functools
@@ -17,14 +17,17 @@ import triton.language as tl
 from torch import Tensor
 
 from gatlab._torch_private import assert_on_device
+from gatlab.backends.triton import plan
 from gatlab.backends.triton.launch import Kernels
+from gatlab.backends.triton.plan import list_tasks
 from gatlab.graph.convert import OUT_OF_RANGE
 from gatlab.graph.topology import BySource, Topology
 
 # Beyond these, a sort is as fast. Ordering a node's edges compares each with all the others.
 _MAX_ITEMS, _MAX_DEGREE, _MAX_COMPARISONS = 2**23, 2**16, 2**32
 BLOCK, ORDERED_AT_ONCE = tl.constexpr(128), tl.constexpr(64)
-_SIZES = ["num_given", "num_loops", "num_src", "num_dst", "length"]
+_SIZES = ["num_given", "num_loops", "num_src", "num_dst", "length", "size"]
+_SIZES += ["dst_rows", "dst_chunks", "src_rows", "src_chunks"]
 _jit = triton.jit(do_not_specialize=_SIZES, do_not_specialize_on_alignment=["edge_index"])
 
 # `counts` is a single array, so that one launch zeroes it and one takes its running sums:
@@ -53,6 +56,7 @@ def by_counting(
 
     counts = edges.new_zeros(1 + num_dst + num_src + length + NUM_FACTS, dtype=torch.int32)
     placing.start(count_edges, length, *given, counts)
+    max_in = max_out = None
     if eager:
         wrong, max_in, max_out, length, thousands = counts[-NUM_FACTS:].tolist()
         if wrong or max(max_in, max_out) > _MAX_DEGREE or 1000 * thousands > _MAX_COMPARISONS:
@@ -68,13 +72,29 @@ def by_counting(
     )
     placing.start(place_edges, num_items, *given, length, counts, sums, listed, by_dst, by_src)
     ordering.start(order_by_destination, length, num_dst, counts, listed, by_dst, by_src)
-    ordering.start(order_by_source, length, num_src, listed, by_dst, by_src)
+    # A large graph's plans sort its nodes, so they are made later. Here they then get no rows.
+    is_small = num_items < plan.SORTED_FROM
+    incoming, outgoing = (
+        plan.empty_plan(runs.offsets if is_small else new(1), length * is_small, degree)
+        for runs, degree in ((by_dst, max_in), (by_src, max_out))
+    )
+    ordering.start(
+        order_by_source, max(length, incoming.num_tasks, outgoing.num_tasks),
+        num_src, num_dst, listed, by_dst, by_src, plan.chunk_size(length), *incoming, *outgoing,
+    )  # fmt: skip
 
     by_source = BySource(by_src.offsets, by_src.places, by_src.neighbours)
     padded = loops and not eager
     old_ids = listed.old_ids if padded or length < num_given + num_loops else None
     arrays = by_dst.offsets, by_dst.neighbours, by_dst.places
     topology = Topology(*arrays, num_src, padded, by_source, old_ids)
+    topology.built["ids by source"] = by_dst.unordered
+    if is_small:
+        plans = (
+            plan.with_edges(incoming, topology, None),
+            plan.with_edges(outgoing, topology, by_source),
+        )
+        topology.built.update(zip(plan.PLAN_NAMES, plans, strict=True))
     return topology.freeze(max_in, max_out) if eager else topology
 
 
@@ -95,7 +115,7 @@ class Grouped(NamedTuple):
     """The edges in runs, one for each node on one side."""
 
     offsets: tl.tensor
-    unordered: tl.tensor  # what each run is to be ordered by
+    unordered: tl.tensor  # what each run is to be ordered by. See `order_by_source` for a later use
     neighbours: tl.tensor  # the node at the other end
     places: tl.tensor  # by destination, each edge's id. By source, its CSC position
 
@@ -193,6 +213,7 @@ def place_edges(
     tl.store(by_dst.neighbours + last, src, mask=is_padding)
     tl.store(by_src.neighbours + last, dst, mask=is_padding)
     tl.store(by_dst.places + last, last, mask=is_padding)
+    tl.store(by_dst.unordered + last, last, mask=is_padding)
     tl.store(by_src.places + last, last, mask=is_padding)
 
 
@@ -230,11 +251,37 @@ def order_by_destination(
 
 
 @_jit
-def order_by_source(num_src: tl.int32, edges: EdgeList, by_dst: Grouped, by_src: Grouped) -> None:
-    """Orders each run by CSC position."""
+def order_by_source(
+    num_src: tl.int32,
+    num_dst: tl.int32,
+    edges: EdgeList,
+    by_dst: Grouped,
+    by_src: Grouped,
+    size: tl.int64,
+    dst_tasks: tl.tensor,
+    dst_rows: tl.int64,
+    dst_chunks: tl.int64,
+    dst_hubs: tl.tensor,
+    src_tasks: tl.tensor,
+    src_rows: tl.int64,
+    src_chunks: tl.int64,
+    src_hubs: tl.tensor,
+) -> None:
+    """Orders each run by CSC position. ``by_dst.unordered`` is free now, and gets the edge ids."""
+    first_row, unused = tl.program_id(0).to(tl.int64) * plan.BLOCK, by_dst.offsets
+    if first_row < dst_rows:
+        list_tasks(
+            by_dst.offsets, unused, 0, num_dst, size, dst_tasks, dst_rows, dst_chunks, dst_hubs
+        )
+    if first_row < src_rows:
+        list_tasks(
+            by_src.offsets, unused, 0, num_src, size, src_tasks, src_rows, src_chunks, src_hubs
+        )
+
     valid = items(ORDERED_AT_ONCE) < tl.load(by_src.offsets + num_src)
     position = tl.load(by_src.unordered + items(ORDERED_AT_ONCE), mask=valid, other=0)
     src, edge_id = tl.load(by_dst.neighbours + position), tl.load(by_dst.places + position)
     place = place_in_order(by_src, src, position, valid)
     tl.store(by_src.places + place, position, mask=valid)
     tl.store(by_src.neighbours + place, tl.load(edges.destinations + edge_id), mask=valid)
+    tl.store(by_dst.unordered + place, edge_id, mask=valid)

@@ -25,8 +25,9 @@ _MIN_CHUNK_SIZE = 256
 # Chunks grow with the graph, so that their partial results never take more rows than this.
 _MAX_CHUNKS = 16384
 # Below so many nodes and edges, sorting the nodes takes longer than it saves a step's kernels.
-_SORTED_FROM = 2**20
+SORTED_FROM = 2**20
 BLOCK = tl.constexpr(256)
+PLAN_NAMES = "plan by destination", "plan by source"  # under which a graph keeps them
 
 
 class Plan(NamedTuple):
@@ -39,7 +40,7 @@ class Plan(NamedTuple):
 def planned(topology: Topology, by_source: bool, with_ids: bool) -> tuple[Plan, Adjacency]:
     """The graph's kept plan for one direction, and the edges that its tasks loop over."""
     plan, graph = topology.cached(
-        "plan by source" if by_source else "plan by destination",
+        PLAN_NAMES[by_source],
         lambda: make_plan(topology, topology.by_source() if by_source else None),
     )
     if not with_ids:
@@ -55,31 +56,49 @@ def make_plan(topology: Topology, by_source: BySource | None = None) -> tuple[Pl
     max_degree = derived.max_out_degree if by_source else derived.max_in_degree
     if offsets.is_cpu:  # under the interpreter, where looking is free
         max_degree = int(offsets.diff().max())
-    plan = plan_of_offsets(offsets, topology.num_edges, max_degree)
+    return with_edges(plan_of_offsets(offsets, topology.num_edges, max_degree), topology, by_source)
+
+
+def with_edges(
+    plan: Plan, topology: Topology, by_source: BySource | None
+) -> tuple[Plan, Adjacency]:
     if by_source is None:
         return plan, Adjacency(plan.tasks, topology.indices, None, None)
     return plan, Adjacency(plan.tasks, by_source.destinations, None, by_source.positions)
 
 
-def plan_of_offsets(offsets: Tensor, num_edges: int, max_degree: int | None) -> Plan:
-    num_nodes = offsets.shape[0] - 1
-    size = max(_MIN_CHUNK_SIZE, 1 << (num_edges // _MAX_CHUNKS).bit_length())
+def chunk_size(num_edges: int) -> int:
+    return max(_MIN_CHUNK_SIZE, 1 << (num_edges // _MAX_CHUNKS).bit_length())
+
+
+def empty_plan(offsets: Tensor, num_edges: int, max_degree: int | None) -> Plan:
+    size = chunk_size(num_edges)
     may_have_hubs = (num_edges if max_degree is None else max_degree) > size
     num_chunks = _round_up(-(-num_edges // size)) if may_have_hubs else 0
-    num_tasks = num_chunks + _round_up(num_nodes)
+    tasks = offsets.new_empty(num_tasks := num_chunks + _round_up(offsets.shape[0] - 1), 3)
+    return Plan(
+        tasks, num_tasks, num_chunks, offsets.new_empty(num_chunks, 3) if num_chunks else tasks
+    )
 
-    is_sorted = int(max(num_nodes, num_edges) >= _SORTED_FROM)
+
+def plan_of_offsets(offsets: Tensor, num_edges: int, max_degree: int | None) -> Plan:
+    num_nodes, plan = offsets.shape[0] - 1, empty_plan(offsets, num_edges, max_degree)
+    is_sorted = int(max(num_nodes, num_edges) >= SORTED_FROM)
     if is_sorted:  # tasks that share a tile then end together, and short ones fill the last gaps
         order = offsets.diff().argsort(descending=True, stable=True)
     else:
         order = offsets.new_empty(1, dtype=torch.int64)  # never read
-    tasks = offsets.new_empty(num_tasks, 3)
-    hubs = offsets.new_empty(num_chunks, 3) if num_chunks else tasks
     _kernels(offsets.get_device(), offsets.dtype).start(
-        list_tasks, num_tasks,
-        offsets, order, is_sorted, num_nodes, size, num_chunks, num_tasks, tasks, hubs,
-    )  # fmt: skip
-    return Plan(tasks, num_tasks, num_chunks, hubs)
+        list_tasks,
+        plan.num_tasks,
+        offsets,
+        order,
+        is_sorted,
+        num_nodes,
+        chunk_size(num_edges),
+        *plan,
+    )
+    return plan
 
 
 def _round_up(count: int) -> int:
@@ -129,9 +148,9 @@ def list_tasks(
     is_sorted: tl.int64,  # a flag, since None for `order` would compile a second time
     num_nodes: tl.int64,
     size: tl.int64,
-    num_chunks: tl.int64,
-    num_tasks: tl.int64,
     tasks: tl.tensor,
+    num_tasks: tl.int64,
+    num_chunks: tl.int64,
     hubs: tl.tensor,
 ) -> None:
     first_row = tl.program_id(0).to(tl.int64) * BLOCK
@@ -147,7 +166,7 @@ def list_tasks(
 
     node, exists = row - num_chunks, (row >= num_chunks) & (row < num_chunks + num_nodes)
     if is_sorted != 0:
-        node = tl.load(order + node, mask=exists, other=0)
+        node = tl.load(order + node, mask=exists, other=0).to(tl.int64)
     position, length = edges_of(offsets, node, exists)
     valid = (row >= num_chunks) & (row < num_tasks)
     store_tasks(tasks, row, valid, exists & (length <= size), (node, position, length))

@@ -29,6 +29,17 @@ def test_any_graph(target, num_src, num_dst, num_edges, loops):
     assert_as_sorted(edge_index, num_src, num_dst, loops)
 
 
+@pytest.mark.parametrize("eager", [True, False])
+@pytest.mark.parametrize(("num_src", "num_dst", "num_edges"), [(2, 700, 600), (900, 3, 20)])
+def test_its_plans_are_those_that_would_be_made_later(target, num_src, num_dst, num_edges, eager):
+    edge_index = random_edges(num_src, num_dst, num_edges, target.device)
+    graph = grouping.by_counting(edge_index, num_src, num_dst, True, eager)
+    for name, side in zip(grouping.plan.PLAN_NAMES, [graph, graph.by_source()], strict=True):
+        built, degree = graph.built[name][0], int(side.offsets.diff().max()) if eager else None
+        later = grouping.plan.plan_of_offsets(side.offsets, graph.num_edges, degree)
+        torch.testing.assert_close(built, later)
+
+
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_views_of_an_edge_index(target, dtype):
     edge_index = random_edges(9, 9, 40, target.device).to(dtype)

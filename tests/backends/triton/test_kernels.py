@@ -45,7 +45,7 @@ def test_a_structure_and_its_opposite(target, score, activation):
 @pytest.mark.parametrize("extras", [False, True], ids=["bare", "extras"])
 def test_hubs_over_several_programs(target, score, extras, monkeypatch, deterministic_algorithms):
     monkeypatch.setattr(
-        "gatlab.backends.triton.plan._SORTED_FROM", 0 if (score == "gat_v2") == extras else 2**30
+        "gatlab.backends.triton.plan.SORTED_FROM", 0 if (score == "gat_v2") == extras else 2**30
     )
     monkeypatch.setattr("gatlab.backends.triton.plan._MIN_CHUNK_SIZE", 4)
     switches = dict.fromkeys(["edge_features", "mask", "attention", "pair"], extras)
@@ -185,7 +185,7 @@ def test_new_graphs_compile_nothing(on_gpu, score, monkeypatch):
     for nodes, edges in [(16, 32), (129, 17), (1000, 4096), (333, 7777)]:
         for flip in (False, True):
             run(nodes, edges, hubs=flip, edge_map=flip)
-    monkeypatch.setattr("gatlab.backends.triton.plan._SORTED_FROM", 0)
+    monkeypatch.setattr("gatlab.backends.triton.plan.SORTED_FROM", 0)
     run(333, 7777, hubs=True, edge_map=True)
     assert not compiled
 

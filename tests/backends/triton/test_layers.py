@@ -59,10 +59,10 @@ def test_many_rows_and_a_hub(kind, nodes, edges, width, target):
     assert_as_in_fp64(layer, x, edge_index, edge_attr)
 
 
-def test_a_step_on_a_new_graph_takes_nine_launches(target, launches):
+def test_a_step_on_a_new_graph_takes_seven_launches(target, launches):
     layer, *inputs = problem(nn.GATConv, target.device, edge_dim=5)
     layer(*inputs).sum().backward()
-    assert len(launches) == 9, launches
+    assert len(launches) == 7, launches
 
 
 @pytest.mark.parametrize("self_loops", [False, True])

@@ -24,7 +24,7 @@ target = target_fixture(lambda target: target.backend == "triton")
 @example(degrees=[1] * 2500 + [2], size=1)  # and more empty rows after the only hub
 def test_every_edge_is_in_exactly_one_task(target, sorted_from, degrees, size):
     offsets = [0, *itertools.accumulate(degrees)]
-    with mock.patch.multiple(_plan, _MIN_CHUNK_SIZE=size, _SORTED_FROM=sorted_from):
+    with mock.patch.multiple(_plan, _MIN_CHUNK_SIZE=size, SORTED_FROM=sorted_from):
         on_device = torch.tensor(offsets, dtype=torch.int32, device=target.device)
         plan = _plan.plan_of_offsets(on_device, offsets[-1], None)
     tasks, hubs = plan.tasks.tolist(), plan.hubs[: plan.num_chunks].tolist()
