@@ -205,14 +205,9 @@ class CpuFactors:
     def __init__(self, weight: Buffer, key: Buffer, query: Buffer, gate: Buffer) -> None: ...
 
 def cpu_contract(
-    resources: CpuResources,
-    graph: GraphView,
-    dtype: DataType,
-    heads: int,
-    width: int,
-    given: CpuFactors,
-    results: CpuFactors,
-) -> None: ...
+    resources: CpuResources, graph: GraphView, dtype: DataType, heads: int, width: int,
+    given: CpuFactors, results: CpuFactors,
+) -> None: ...  # fmt: skip
 def cpu_edge_softmax(
     resources: CpuResources, graph: GraphView, heads: int, logits: Buffer, weights: Buffer
 ) -> None: ...

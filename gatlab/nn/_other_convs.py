@@ -1,5 +1,6 @@
 """PyTorch Geometric's ``HGTConv``, ``HANConv``, ``AGNNConv`` and ``AttentionalAggregation``."""
 
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -57,20 +58,18 @@ class HGTConv(_WithBackend, pyg.HGTConv):
         # 1. A key, a query and a value for each node.
         heads, parts = self.heads, self.kqv_lin(x_dict).items()
         rows = {name: torch.unflatten(part, 1, (3, heads, -1)).unbind(1) for name, part in parts}
-        first_dst, num_dst = {}, 0
-        for name, (_, query, _) in rows.items():
-            first_dst[name], num_dst = num_dst, num_dst + query.shape[0]
+        sizes = {name: query.shape[0] for name, (_, query, _) in rows.items()}
+        first_dst = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
 
         # 2. One graph, in which each edge type has a copy of its sources with its own projection.
-        shape = heads, len(self.edge_types), self.k_rel.in_channels, -1
-        to_key, to_value = self.k_rel.weight.view(shape), self.v_rel.weight.view(shape)
         keys, values, joined, relations, num_src = [], [], [], [], 0
         for kind, graph in graphs.items():
             (key, _, value), number = rows[kind[0]], self.edge_types_map[kind]
+            own = slice(number, None, len(self.edge_types))  # its matrix for each head
             prior = self.p_rel["__".join(kind)].view(heads, 1, 1)  # a factor of the logits
-            keys.append(torch.einsum("nhi,hio->nho", key, to_key[:, number] * prior))
-            values.append(torch.einsum("nhi,hio->nho", value, to_value[:, number]))
-            ends, counts = edge_list(graph), (key.shape[0], rows[kind[2]][1].shape[0])
+            keys.append(_per_head(key, self.k_rel.weight[own] * prior))
+            values.append(_per_head(value, self.v_rel.weight[own]))
+            ends, counts = edge_list(graph), (sizes[kind[0]], sizes[kind[2]])
             name = f"HGTConv: edge_index_dict[{kind}]"
             src, dst = (
                 ids_below(f"{name}[{i}]", ends[i], counts[i], "its number of nodes", may_wait=True)
@@ -79,13 +78,13 @@ class HGTConv(_WithBackend, pyg.HGTConv):
             joined.append(torch.stack([src + num_src, dst + first_dst[kind[2]]]))
             relations.append((kind, ends, counts))
             num_src += counts[0]
-        edges = layer_edges(self, torch.cat(joined, dim=1), (num_src, num_dst), loops=False)
+        edges = layer_edges(self, torch.cat(joined, dim=1), (num_src, sum(sizes.values())), False)
 
         # 3. The attention, and a learned mix of its result with the input.
         tensors = {"key": keys, "query": [query for _, query, _ in rows.values()], "value": values}
         x = {name: torch.cat(parts).flatten(1) for name, parts in tensors.items()}
         call = self._call(edges._replace(relations=relations), x, num_heads=heads, norm_by_dim=True)
-        sums = F.gelu(attention(call)[0]).split([query.shape[0] for query in tensors["query"]])
+        sums = F.gelu(attention(call)[0]).split([*sizes.values()])
         heard = {name: s for name, s in zip(rows, sums, strict=True) if name in self.dst_node_types}
         out = self.out_lin(heard)
         for name, new in out.items():
@@ -98,6 +97,14 @@ class HGTConv(_WithBackend, pyg.HGTConv):
         modules = self.k_rel, self.v_rel
         changed = any(type(m) is not pyg.HeteroLinear or may_not_run_as_written(m) for m in modules)
         return "its k_rel or v_rel has been changed, or has a hook" if changed else None
+
+
+def _per_head(rows: Tensor, weights: Tensor) -> Tensor:
+    """On a GPU, one product with a block-diagonal matrix is much faster than a product per head."""
+    if rows.is_cpu:
+        return torch.einsum("nhi,hio->nho", rows, weights)
+    diagonal = torch.eye(len(weights), dtype=rows.dtype, device=rows.device)[:, None, :, None]
+    return torch.einsum("nhi,higo->ngo", rows, weights[:, :, None] * diagonal)
 
 
 class HANConv(_WithBackend, pyg.HANConv):

@@ -69,6 +69,7 @@ class Replayed:
             # If CUDA itself ends a capture, only the outer block brings the old stream back.
             with torch.cuda.stream(stream), capture, _without_waiting():
                 self._result = self._step(self._batch)
+            stream.synchronize()  # a capture starts by resetting the random offset on its stream
             self.graph = graph
         except RuntimeError:  # the model reads a value from the GPU, or the memory does not suffice
             self._refused = True

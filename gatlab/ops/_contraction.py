@@ -10,6 +10,7 @@ A contraction is linear in each factor. So its gradient is another contraction, 
 upstream gradient takes the place of the result.
 """
 
+import inspect
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -143,6 +144,8 @@ class _Softmax(_Contract):
     vmap = staticmethod(vmap_by_looping(lambda *arguments: _Softmax.apply(*arguments)))
 
 
+# `apply` inspects this in every call, which takes longer than a small graph's kernel.
+_Contract.forward.__signature__ = inspect.signature(_Contract.forward)  # type: ignore[attr-defined]
 _FUNCTIONS: dict[bool, Any] = {False: _Contract, True: _Softmax}
 _SCHEMA = (
     f"(Tensor? weight, Tensor? key, Tensor? query, Tensor? gate, {TOPOLOGY_SCHEMA}, "

@@ -17,6 +17,10 @@ _LOOKS = {
     "reference": ("#CC79A7", "D"),
     "pyg": (ORANGE, "^"),
     "pyg-compiled": ("#D55E00", "v"),
+    "triton-captured": ("#56B4E9", "s"),
+    "triton-compiled-captured": (INK, "D"),
+    "pyg-captured": (ORANGE, "<"),
+    "pyg-compiled-captured": ("#D55E00", ">"),
 }
 
 
