@@ -46,21 +46,34 @@ def means(cases: list[bench.Case], ours: str, others: list[str]) -> str:
 
 
 def training_table(report: bench.Report) -> list[str]:
-    ours = next(iter(report.cases[0].measurements))
-    lines = [
-        f"| Model | `{ours}` | `pyg` | No attention | MiB |",
-        "| --- | --: | --: | --: | --: |",
-    ]
+    ours, *others = dict.fromkeys(name for case in report.cases for name in case.measurements)
+    rows = [["Model", *(f"`{name}`" for name in (ours, *others)), "No attention", "MiB"]]
+    rows.append(["---", *["--:"] * (len(rows[0]) - 1)])
     for case in report.cases:
-        label, own, theirs, *_, memory = row(case, ours, ["pyg"])
-        lines.append(f"| {label} | {own} | {theirs} | {number(case.step_floor_ms)} | {memory} |")
-    lines.append("")
+        *times, _, floor, memory = row(case, ours, others)
+        rows.append([*times, floor, memory])
+    lines = [*(f"| {' | '.join(r)} |" for r in rows), ""]
     for layers, ops in [
         ("`GATConv` and `GATv2Conv`", "gat gat_v2"),
         ("`TransformerConv`", "simple"),
     ]:
         cases = [case for case in report.cases if case.workload.op in ops.split()]
-        lines.append(f"Geometric mean of {layers}: {speedups(cases, ours, ['pyg'])}.")
+        lines.append(f"Geometric mean of {layers}: {speedups(cases, ours, others)}.")
+    return lines
+
+
+def captured_table(report: bench.Report) -> list[str]:
+    """A row for each contender, since there are more of them than models."""
+    rows = [["ms per step", *(str(case.workload) for case in report.cases)]]
+    rows.append(["---", *["--:"] * len(report.cases)])
+    for name in report.cases[0].measurements:
+        rows.append([f"`{name}`", *(number(step(case, name)) for case in report.cases)])
+    lines = [*(f"| {' | '.join(r)} |" for r in rows), ""]
+    for ours, others in [
+        ("triton-captured", ["pyg", "pyg-captured"]),
+        ("triton-compiled-captured", ["pyg-compiled-captured"]),
+    ]:
+        lines.append(f"Geometric mean of `{ours}`: {speedups(report.cases, ours, others)}.")
     return lines
 
 
@@ -84,7 +97,10 @@ def table(name: str, with_means: bool) -> str:
     report = bench.recording(name)
     whole = isinstance(report.cases[0].workload, bench.Training)
     lines = [f"```bash\n{report.command}\n```\n"]
-    lines += training_table(report) if whole else operation_table(report, with_means)
+    if name == "gpu-captured":
+        lines += captured_table(report)
+    else:
+        lines += training_table(report) if whole else operation_table(report, with_means)
     bandwidth = f"{report.bandwidth / 1e9:,.0f} GB/s"
     return "\n".join([*lines, f"This is `{name}`, {report.provenance}; {bandwidth}."])
 

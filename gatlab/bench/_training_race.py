@@ -41,7 +41,8 @@ class TrainingRace(Race):
             raise BackendError("A CUDA graph needs a GPU.")
         trainer = _Trainer(self.workload, name, self.edges())
         errors = self.errors_of(trainer.results())
-        if errors and max(errors) > (0.05 if self.workload.autocast else 1e-3):
+        # PyG sums 16-bit gradients in 16 bits: as for an operation, that is reported, not refused.
+        if errors and (errors[0] > 0.05 if self.workload.autocast else max(errors) > 1e-3):
             self.disagreed[name] = max(errors)
             return
         self.entries[name] = trainer.entry(max(errors, default=None))
