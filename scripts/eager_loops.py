@@ -1,4 +1,7 @@
-"""Times eager loops as people write them, beside PyG's: python scripts/eager_loops.py cpu|cuda"""
+"""Times eager loops as people write them, beside PyG's: python scripts/eager_loops.py cpu|cuda
+
+With `export` as a second argument, it times an exported model beside the model itself.
+"""
 
 import copy
 import itertools
@@ -99,9 +102,33 @@ def steps(device: str) -> dict[str, list[Callable[[], None]]]:
     return found
 
 
+def time_loops(device: str) -> None:
+    print("loop: ms per step for PyG, for gatlab")
+    for title, pair in steps(device).items():
+        other, own = (took / STEPS for took in milliseconds(pair, device))
+        print(f"{title}: {other:.2f} {own:.2f} = {other / own:.2f}x")
+
+
+def time_export(device: str) -> None:
+    def graph(nodes: int, count: int) -> tuple[Tensor, Tensor]:
+        return torch.randn(nodes, 32).to(device), edges(nodes, nodes, count).to(device)
+
+    def infer(module: nn.Module, inputs: tuple[Tensor, Tensor]) -> None:
+        with torch.no_grad():
+            for _ in range(STEPS):
+                module(*inputs)
+
+    model = gatlab.nn.GATModel(32, 7).eval().to(device)
+    shapes = {0: torch.export.Dim("nodes")}, {1: torch.export.Dim("edges")}
+    program = torch.export.export(model, graph(50, 200), dynamic_shapes=shapes).module()
+    print("edges: ms per call for the model, for the exported program")
+    for nodes, count in (30, 60), (2708, 10_556), (20_000, 300_000), (170_000, 2_300_000):
+        inputs = graph(nodes, count)
+        pair = [partial(infer, module, inputs) for module in (model, program)]
+        eager, exported = (took / STEPS for took in milliseconds(pair, device))
+        print(f"{count}: {eager:.2f} {exported:.2f} = {exported / eager:.2f}x")
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
-    print("loop: ms per step for PyG, for gatlab")
-    for title, pair in steps(sys.argv[1]).items():
-        other, own = (took / STEPS for took in milliseconds(pair, sys.argv[1]))
-        print(f"{title}: {other:.2f} {own:.2f} = {other / own:.2f}x")
+    (time_export if sys.argv[2:] == ["export"] else time_loops)(sys.argv[1])

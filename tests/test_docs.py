@@ -103,6 +103,7 @@ def test_the_front_page_has_the_readmes_way_in():
     [
         "README.md",
         *(f"docs/{name}.md" for name in ("scores", "layers", "inside", "mixed-precision")),
+        *(f"docs/{name}.md" for name in ("capture", "training")),
         "docs/architecture.md",
         "docs/gpu.md",
         pytest.param("docs/gpu.md", marks=pytest.mark.gpu, id="on cuDNN"),
