@@ -19,7 +19,7 @@ IGNORED = -100  # the label that PyTorch's losses leave out
 
 
 class PaddedBlocks(NamedTuple):
-    """What :func:`pad` makes of a sampled :class:`Batch`. All that is added has the id 0.
+    """What :func:`pad` makes of a sampled :class:`Batch`. Dummy nodes and edges have the id 0.
 
     Attributes:
         edge_indices: Each block's edges, as ``[2, edges]``.
@@ -54,15 +54,18 @@ def pad(
     edges are self-loops, spread evenly over the dummy nodes.
 
     In PyTorch Geometric's batch, the dummy nodes form one more graph, which is the last. Their
-    features are zeros. An integer ``y`` gets -100, which ``cross_entropy`` leaves out.
+    features are zeros. An integer or boolean ``y`` gets -100, which ``cross_entropy`` leaves out.
+
+    The length of an attribute tells whether it belongs to the nodes, the edges or the graphs. If
+    several lengths fit, it belongs to the nodes, unless its name has ``edge`` or ``graph`` in it.
 
     Args:
         batch: PyTorch Geometric's ``Batch`` or ``Data``, or a :class:`Batch` of sampled blocks.
         num_nodes: The number of nodes afterwards. Leave room for some dummy nodes. For sampled
-            blocks, a list with the sources of each block, and last the number of output nodes.
+            blocks, a list: each block's number of sources, and last the number of output nodes.
         num_edges: The number of edges afterwards. For sampled blocks, a list with one per block.
-        num_graphs: The number of graphs afterwards, with the dummy graph. Empty graphs fill the
-            gap. Pass your batch size plus 1, since an epoch's last batch may be smaller.
+        num_graphs: The number of graphs afterwards, with the dummy graph. Pass your batch size
+            plus 1. A smaller batch, such as an epoch's last, then gets graphs without nodes too.
         out: An earlier result for the same sizes, on any device. It is refilled and returned.
 
     Returns:
@@ -70,7 +73,7 @@ def pad(
         ``graph_mask`` are True for what is real. For sampled blocks, :class:`PaddedBlocks`.
 
     Raises:
-        ValueError: If the batch does not fit, or if so few dummy nodes would become hubs.
+        ValueError: If the batch does not fit, or if a dummy node would get over 256 edges.
 
     Example:
         >>> from torch_geometric.data import Batch, Data
@@ -83,9 +86,11 @@ def pad(
         blocks = _pad_blocks(batch, num_nodes, num_edges)
         return blocks if out is None else _refilled(out, tensors_of(blocks))
     tensors = _pad_graphs(batch, num_nodes, num_edges, num_graphs)
-    if out is not None:
-        return _refilled(out, tensors)
-    padded = copy.copy(batch).update(tensors)
+    if out is None:
+        padded = copy.copy(batch).update(tensors)
+    else:
+        others = {name: value for name, value in batch if name not in tensors}
+        padded = _refilled(out, tensors).update(others)
     if "num_nodes" in padded:
         padded.num_nodes = num_nodes
     vars(padded._store)["_num_graphs"] = len(padded.graph_mask)  # a batch's `num_graphs`
@@ -98,7 +103,8 @@ def _refilled(out: Any, new: dict[str, Tensor]) -> Any:
         name = next(name for name in shapes | others if shapes.get(name) != others.get(name))
         raise ValueError(
             f"pad: out has {shapes.get(name)} for {name}, but this batch has {others.get(name)}. "
-            "Pad every batch to the same num_nodes, num_edges and num_graphs."
+            "Every batch needs the same num_nodes, num_edges and num_graphs, and the same "
+            "attributes with the same dtypes."
         )
     for name, tensor in kept.items():
         tensor.copy_(new[name], non_blocking=tensor.is_cuda)  # not waiting for the last replay
@@ -125,7 +131,8 @@ def _pad_graphs(
     if not isinstance(batch, Data) or batch.edge_index is None:
         raise TypeError(
             "pad: batch must be a gatlab.data.Batch, or PyTorch Geometric's Batch or Data with an "
-            f"edge_index, got {type(batch).__name__}. Join a HeteroData with .to_homogeneous()."
+            f"edge_index, got {type(batch).__name__}. Join a list of graphs with "
+            "Batch.from_data_list(graphs), and a HeteroData with .to_homogeneous()."
         )
     edge_index, nodes, graphs = batch.edge_index, batch.num_nodes, getattr(batch, "num_graphs", 1)
     num_graphs = graphs + 1 if num_graphs is None else num_graphs
@@ -146,18 +153,35 @@ def _pad_graphs(
     new["ptr"] = _filled(_filled(starts, num_graphs, nodes), num_graphs + 1, num_nodes)
     for name, value in tensors_of(batch).items():
         if name.endswith("_mask") and name in new:
-            raise ValueError(f"pad: the batch has a {name} already. Rename it, or pad only once.")
+            raise ValueError(f"pad: the batch has {name} already. Rename it, or pad only once.")
         if name in new or value.ndim == 0:
             new.setdefault(name, value)
             continue
         if any(word in name for word in ("index", "face", "_batch", "_ptr")):
             raise ValueError(f"pad: it cannot tell which ids to add to {name}. Remove that first.")
-        # As in PyG, the length tells what a row belongs to, and the name settles a tie.
-        kinds = ("edge", "node", "graph") if "edge" in name else ("node", "graph", "edge")
-        total = next((sizes[kind][1] for kind in kinds if sizes[kind][0] == len(value)), len(value))
-        is_label = name == "y" and value.dtype in (torch.int32, torch.int64)
-        new[name] = _filled(value, total, IGNORED if is_label else 0)
+        total = _padded_length(batch, name, sizes)
+        if name == "y" and not value.is_floating_point():
+            new[name] = _filled(value if value.is_signed() else value.long(), total, IGNORED)
+        else:
+            new[name] = _filled(value, total)
     return new
+
+
+def _padded_length(batch: Any, name: str, sizes: dict[str, tuple[int, int]]) -> int:
+    """As in PyG, the length tells what a row belongs to. The name settles a tie."""
+    length, graphs = len(batch[name]), sizes["graph"][0]
+    kinds = [kind for kind, (real, _) in sizes.items() if real == length]
+    starts = getattr(batch, "_slice_dict", {})  # where each graph's rows begin
+    own = starts.get(name)
+    if own is not None and len(kinds) != 1 and own[-1] == length:
+        each = length // graphs
+        known = {"node": batch.get("ptr"), "edge": starts.get("edge_index")}
+        known["graph"] = torch.arange(graphs + 1)
+        kinds = [k for k in kinds if known[k] is not None and own.equal(known[k].cpu())] or kinds
+        if not kinds and (own.diff() == each).all():  # several rows for each graph
+            return each * sizes["graph"][1]
+    named = [kind for kind in kinds if kind in name or (kind, name) == ("graph", "y")]
+    return sizes[(named or kinds)[0]][1] if kinds else length
 
 
 def _pad_blocks(batch: Batch, num_nodes: Sequence[int], num_edges: Sequence[int]) -> PaddedBlocks:
@@ -198,8 +222,9 @@ def _with_dummy_edges(edge_index: Tensor, nodes: int, num_nodes: int, num_edges:
     missing = num_edges - edge_index.shape[1]
     if (needed := nodes + -(-missing // _MAX_DUMMY_DEGREE)) > num_nodes:
         raise ValueError(
-            f"pad: {missing} dummy edges need dummy nodes that do not become hubs. With {nodes} "
-            f"real ones, raise num_nodes from {num_nodes} to at least {needed}, or lower num_edges."
+            f"pad: the dummy edges need more dummy nodes beside the {nodes} real nodes, so that "
+            f"none becomes a hub. Raise num_nodes from {num_nodes} to at least {needed}, or lower "
+            f"num_edges from {num_edges}."
         )
     loops = torch.arange(missing, dtype=edge_index.dtype, device=edge_index.device)
     loops = loops % max(num_nodes - nodes, 1) + nodes

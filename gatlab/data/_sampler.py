@@ -125,6 +125,11 @@ class NeighborSampler:
             raise ValueError(f"{_CALLER}: rank must be below world_size={world_size}, got {rank}")
         self.epoch = 0
 
+    @property
+    def graph(self) -> CscGraph:
+        """The graph that it samples from."""
+        return self._graph
+
     def __len__(self) -> int:
         return -(-len(self._nodes) // (self._batch_size * self._world_size))
 

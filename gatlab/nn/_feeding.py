@@ -23,6 +23,11 @@ def as_dataset(caller: str, data: Any) -> Dataset:
             f"{caller}: data must be a gatlab.data.Dataset, PyTorch Geometric's Data or a loader, "
             f"got {type(data).__name__}. Pass a NeighborSampler as sampler=, beside its data set."
         )
+    if isinstance(data, PygDataset) and len(data) > 1:
+        raise ValueError(
+            f"{caller}: {data} has many graphs. Put them into PyTorch Geometric's DataLoader, or "
+            "choose one with data[0]."
+        )
     fields = fields_of_pyg(caller, data, None)
     if fields["features"] is None or fields["labels"] is None:
         raise ValueError(f"{caller}: the Data needs x, and in y one class for each node")

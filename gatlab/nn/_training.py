@@ -22,6 +22,7 @@ from gatlab.nn._replay import Replayed, may_capture
 
 # On a larger graph the GPU is busy anyway, and a capture would only cost memory.
 _MAX_CAPTURED_EDGES = 2**19
+_SPLITS = "train", "val", "test"
 
 
 @dataclass
@@ -70,10 +71,10 @@ def fit(
     Args:
         model: It returns a row of logits per node. It is called as ``model(features, graph)``, with
             the edge features too if one of its layers takes them; or with a ``Data``, if its
-            ``forward`` has one argument. The graph is an ``edge_index`` if ``data`` is PyTorch
-            Geometric's. So it is for a model with such a layer, if ``forward`` calls it by that
-            name or fails on a :class:`~gatlab.CscGraph`. With a loader, it may return a row per
-            graph, and it gets the vector ``batch`` if ``forward`` has an argument of that name.
+            ``forward`` has one argument. The graph is a :class:`~gatlab.CscGraph`. It is an
+            ``edge_index`` if ``data`` is PyTorch Geometric's, or if the model has one of PyTorch
+            Geometric's layers and needs that. With a loader, the model may return a row per graph.
+            It gets the vector ``batch`` if ``forward`` has an argument of that name.
         data: With features, labels, ``train_mask`` and ``val_mask``, on the model's device: a
             :class:`~gatlab.data.Dataset`, or PyTorch Geometric's ``Data``. Or PyTorch Geometric's
             loader of the training batches, which are moved to the model's device.
@@ -103,9 +104,13 @@ def fit(
     if isinstance(data, DataLoader):
         if not isinstance(val, DataLoader) or sampler is not None:
             raise TypeError("fit: with a loader, pass a second loader as val=, and no sampler")
-        training, validation = _of_loader(model, data, "train"), _of_loader(model, val, "val")
+        training = _of_loader("fit", model, data, "train")
+        validation = _of_loader("fit", model, val, "val")
     elif val is not None:
-        raise TypeError("fit: val= is for loaders. A single graph has its val_mask.")
+        raise TypeError(
+            "fit: val= is for loaders. Put a list of graphs into PyTorch Geometric's DataLoader. "
+            "A single graph needs only its val_mask."
+        )
     else:
         training, validation = _of_graph("fit", model, data, "train", "val", sampler=sampler)
     judge: Any = functools.partial(_judge, validation)
@@ -156,12 +161,13 @@ def accuracy(model: nn.Module, data: Dataset | Data | DataLoader, split: str = "
     Args:
         model: As for :func:`fit`. It runs without dropout.
         data: As for :func:`fit`.
-        split: ``"train"``, ``"val"`` or ``"test"``.
+        split: ``"train"``, ``"val"`` or ``"test"``. It chooses the mask. A loader's batches need no
+            masks: without any, all their labels count.
     """
-    if split not in ("train", "val", "test"):
+    if split not in _SPLITS:
         raise ValueError(f"accuracy: split must be 'train', 'val' or 'test', got {split!r}")
     if isinstance(data, DataLoader):
-        feed = _of_loader(model, data, split)
+        feed = _of_loader("accuracy", model, data, split)
     else:
         (feed,) = _of_graph("accuracy", model, data, split)
     was_training = model.training
@@ -211,7 +217,7 @@ def _totals(step: Callable[[Any], Tensor], feed: _Feed) -> Tensor:
 def _means(*totals: Tensor) -> list[tuple[float, float]]:
     rows = torch.stack(totals).tolist()
     if not all(count for *_, count in rows):
-        raise ValueError("The batches have no labelled node or graph. Look at their y and masks.")
+        raise ValueError("The batches have no labelled node or graph. Look at y, and the split.")
     return [(loss / count, right / count) for loss, right, count in rows]
 
 
@@ -238,14 +244,27 @@ def _of_graph(
     if caller == "fit":
         _warn_of_large_features(data)
     if sampler is not None:
+        _check_sampler(sampler, data)
         nodes, labels = labelled[0]
         known = labels.new_full([graph.num_dst_nodes], IGNORED).index_copy(0, nodes, labels)
         feeds[0] = feeds[0]._replace(batches=sampler, classify=classify_sample)
     return feeds
 
 
-def _of_loader(model: nn.Module, loader: DataLoader, split: str) -> _Feed:
+def _check_sampler(sampler: NeighborSampler, data: Dataset) -> None:
+    """Its ids choose the features' rows. Without edge features, it may sample other edges."""
+    own, other = data.graph, sampler.graph
+    same_edges = data.edge_features is None or own.num_edges == other.num_edges
+    if own.num_dst_nodes != other.num_dst_nodes or not same_edges:
+        raise ValueError(
+            f"fit: the sampler samples from {other}, but {data.name} has {own}. Build the sampler "
+            "on the data set's graph."
+        )
+
+
+def _of_loader(caller: str, model: nn.Module, loader: DataLoader, split: str) -> _Feed:
     device = next(model.parameters()).device
+    cure = ". For one label per graph, pool the nodes' rows; in a padded batch, with size="
 
     def classify(batch: Any) -> tuple[Tensor, Tensor]:
         labels = batch.y if isinstance(batch, Data) else None
@@ -255,15 +274,23 @@ def _of_loader(model: nn.Module, loader: DataLoader, split: str) -> _Feed:
             or labels.numel() != len(labels)
         ):
             raise ValueError(
-                "Each batch must be PyTorch Geometric's Data, with one integer class in y for each "
-                f"graph or node, got {batch!r:.200}"
+                f"{caller}: each batch must be PyTorch Geometric's Data, with one integer class in "
+                f"y for each graph or node, got {batch!r:.200} with y of "
+                f"{getattr(labels, 'dtype', type(labels))}"
             )
         labels = labels.flatten().long()
-        logits, counts = _checked("fit", bound_to_pyg(model, batch)(), len(labels), 2), labels >= 0
+        logits = _checked(caller, bound_to_pyg(model, batch)(), len(labels), 2, cure)
+        counts = labels >= 0
         if "input_id" in batch:  # PyG's neighbour loaders put the nodes to classify first
             counts = counts & (torch.arange(len(labels), device=device) < len(batch.input_id))
-        if f"{split}_mask" in batch and len(labels) == batch.num_nodes:
-            counts = counts & batch[f"{split}_mask"]
+        if any(f"{each}_mask" in batch for each in _SPLITS):
+            mask = batch.get(f"{split}_mask")
+            if mask is None or mask.dtype != torch.bool or mask.shape != labels.shape:
+                raise ValueError(
+                    f"{caller}: the batches have masks, so they need a {split}_mask with one True "
+                    f"or False for each label, got {batch!r:.200}. Add it, or choose another split."
+                )
+            counts = counts & mask
         return logits, labels.where(counts, IGNORED)
 
     return _Feed(loader, classify, device)
@@ -300,11 +327,11 @@ def _warn_of_large_features(data: Dataset) -> None:
             )
 
 
-def _checked(caller: str, logits: Tensor, rows: int, classes: int) -> Tensor:
+def _checked(caller: str, logits: Tensor, rows: int, classes: int, cure: str = "") -> Tensor:
     if logits.ndim != 2 or len(logits) != rows or logits.shape[1] < classes:
         raise ValueError(
             f"{caller}: the model must return logits of shape [{rows}, {classes}], one column per "
-            f"class, got {list(logits.shape)}"
+            f"class, got {list(logits.shape)}{cure}"
         )
     return logits
 

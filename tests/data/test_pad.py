@@ -75,6 +75,33 @@ def test_as_many_edges_as_nodes_and_a_single_graph():
     )
 
 
+def graph_of(nodes, edges, **attributes):
+    return Data(torch.ones(nodes, 1), torch.zeros(2, edges, dtype=torch.int64), **attributes)
+
+
+def test_attributes_whose_total_length_fits_several_kinds_or_none():
+    graphs = [
+        graph_of(n, e, weight=torch.ones(e), z=torch.ones(n), y=torch.ones(2))
+        for n, e in [(2, 4), (4, 2)]
+    ]
+    padded = pad(Batch.from_data_list(graphs), 8, 11, 5)
+    assert (len(padded.z), len(padded.weight), len(padded.y)) == (8, 11, 10)
+    atom = pad(Batch.from_data_list([graph_of(1, 1, y=torch.tensor([1]))]), 8, 11, 3)
+    assert (len(atom.x), atom.y.tolist()) == (8, [1, -100, -100])
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32])
+def test_no_kind_of_class_label_gives_the_dummies_a_class(dtype):
+    batch = Batch.from_data_list([graph_of(3, 4, y=torch.ones(1, dtype=dtype))] * 2)
+    assert pad(batch, 8, 10, 4).y.tolist() == [1, 1, -100, -100]
+
+
+def test_a_refilled_batch_has_the_new_names():
+    old, new = (Batch.from_data_list([graph_of(3, 4, name=name, num_nodes=3)]) for name in "ab")
+    out = pad(new, 8, 10, out=pad(old, 8, 10))
+    assert (out.name, out.num_nodes, out.num_graphs) == (["b"], 8, 2)
+
+
 def test_the_dummy_edges_are_spread_evenly():
     batch = batch_of()
     padded = pad(batch, batch.num_nodes + 100, batch.num_edges + 250)
@@ -98,7 +125,7 @@ def test_an_earlier_result_is_refilled():
         ((5, 200), {}, r"has \d+ nodes, which do not fit into num_nodes=5"),
         ((60, 5), {}, r"has \d+ edges, which do not fit into num_edges=5"),
         ((60, 200, 3), {}, "num_graphs must be at least 4"),
-        ((60, 20_000), {}, "do not become hubs.* raise num_nodes from 60 to at least"),
+        ((60, 20_000), {}, "none becomes a hub.* Raise num_nodes from 60 to at least"),
         ((60, 200), {"edge_mask": torch.ones(3)}, "edge_mask already"),
         ((60, 200), {"edge_label_index": torch.zeros(2, 4).long()}, "edge_label_index"),
     ],

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 
-from gatlab import data, nn
+from gatlab import CscGraph, data, nn
 from support.datasets import real_data_folder
 from support.pyg import molecules
 
@@ -148,6 +148,26 @@ def test_mistakes():
         nn.accuracy(
             model, DataLoader([graph.update({"y": torch.rand(1)}) for graph in molecules(2)])
         )
+
+
+@pytest.mark.parametrize(
+    "masks", [{"train_mask": torch.arange(4) < 2}, {"test_mask": torch.tensor([0, 1, 2, 3])}]
+)
+def test_a_split_without_its_mask_does_not_count_the_training_nodes(masks):
+    graph = Data(torch.eye(4), torch.tensor([[0], [1]]), y=torch.tensor([0, 1, 0, 0]), **masks)
+    with pytest.raises(ValueError, match=r"accuracy: .* need a test_mask"):
+        nn.accuracy(nn.MeanModel(4, 2), DataLoader([graph]))
+
+
+def test_a_sampler_of_another_graph_is_refused():
+    task = data.attention_task()
+    fewer = CscGraph.from_edge_index(task.graph.to_edge_index()[:, :99], task.graph.num_dst_nodes)
+    model, options = nn.GATModel(-1, task.num_classes), {"max_epochs": 1}
+    assert fit(model, task, sampler=data.NeighborSampler(fewer, [2, 2]), **options).val_loss
+    featured = dataclasses.replace(task, edge_features=torch.ones(task.graph.num_edges, 1))
+    for given, graph in [(featured, fewer), (task, CscGraph.from_edge_index([[0], [1]]))]:
+        with pytest.raises(ValueError, match="Build the sampler on the data set's graph"):
+            fit(model, given, sampler=data.NeighborSampler(graph, [2, 2]), **options)
 
 
 class Wrapped(torch.nn.Module):
