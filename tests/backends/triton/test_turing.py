@@ -20,6 +20,7 @@ KERNELS = """
     backward_by_source merge_sources
 """
 LAYER_KERNELS = "count_edges place_edges order_by_destination order_by_source"
+STEP_KERNELS = "at_edges contract log_sum_exp"
 
 
 @pytest.mark.slow
@@ -36,7 +37,7 @@ def test_every_kernel_compiles(score, dtype, tmp_path):
     command = [sys.executable, here.with_name("compile_only.py"), "75", score, dtype]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    names = (KERNELS + LAYER_KERNELS if score == "simple" else KERNELS).split()
+    names = (f"{KERNELS} {LAYER_KERNELS} {STEP_KERNELS}" if score == "simple" else KERNELS).split()
     assert set(done.stdout.splitlines()) == {f"{name} sm_75" for name in names}
 
 
