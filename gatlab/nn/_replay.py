@@ -28,6 +28,14 @@ def may_capture(model: nn.Module) -> bool:
     )
 
 
+def runs_known_code(model: nn.Module) -> bool:
+    """Other code may keep its state anywhere, as in a global variable, which a replay freezes."""
+    modules = list(model.modules())
+    held = [value for module in modules for value in vars(module).values() if callable(value)]
+    homes = {str(getattr(part, "__module__", "")).partition(".")[0] for part in modules + held}
+    return homes <= {"torch", "torch_geometric", "gatlab"}
+
+
 class Replayed:
     """Calls ``step(batch)``: at first as it is, and then as a ``torch.cuda.graph`` if it can.
 

@@ -18,7 +18,7 @@ from gatlab._progress_bar import progress_bar
 from gatlab.data import Batch, Dataset, NeighborSampler
 from gatlab.data.internal import IGNORED
 from gatlab.nn._feeding import as_dataset, bound_to_blocks, bound_to_pyg, predictor
-from gatlab.nn._replay import Replayed, may_capture
+from gatlab.nn._replay import Replayed, may_capture, runs_known_code
 
 # On a larger graph the GPU is busy anyway, and a capture would only cost memory.
 _MAX_CAPTURED_EDGES = 2**19
@@ -61,7 +61,7 @@ def fit(
     patience: int = 100,
     progress: bool = True,
     on_epoch: Callable[[int], None] | None = None,
-    capture: bool = True,
+    capture: bool | None = None,
 ) -> History:
     """Trains with Adam until the validation loss stops falling. It never looks at the test nodes.
 
@@ -89,6 +89,8 @@ def fit(
         on_epoch: Called with the epoch's number after each, with the model in evaluation mode.
         capture: Whether a step on a GPU may be replayed as a CUDA graph, which is several times as
             fast on a small graph. It is not done with ``on_epoch``, nor for a model with hooks.
+            None allows it if all parts of the model come from PyTorch, PyTorch Geometric or
+            gatlab. True also allows your own code, which must do the same in every step.
 
     Example:
         >>> from gatlab import data, nn
@@ -122,6 +124,7 @@ def fit(
         model.parameters(), lr=lr, weight_decay=weight_decay, fused=True, capturable=on_gpu
     )
     learn: Any = functools.partial(_learn, training, optimizer)
+    capture = runs_known_code(model) if capture is None else capture
     if capture and on_epoch is None and training.is_small and may_capture(model):
         learn, judge = Replayed(learn, model), Replayed(judge, model)
     history, best = History(), _snapshot(model)

@@ -68,9 +68,8 @@ def test_padded_batches_train_as_plain_ones(device):
         for loader in (lambda part: DataLoader(part, 32), padded_loader):
             torch.manual_seed(1)
             model = EXAMPLE["MoleculeModel"]().to(device)
-            histories.append(
-                fit(model, loader(graphs[:70]), val=loader(graphs[70:]), max_epochs=5, lr=1e-4)
-            )
+            train, val = loader(graphs[:70]), loader(graphs[70:])
+            histories.append(fit(model, train, val=val, max_epochs=5, lr=1e-4, capture=True))
     plain, padded = histories
     assert (plain.captured, padded.captured) == (False, device == "cuda")
     assert padded.train_loss + padded.val_loss == pytest.approx(
@@ -215,6 +214,24 @@ def test_a_step_is_captured_where_that_gives_the_same_results(kind):
         found.append((history.train_loss, history.val_loss, model.state_dict()))
     assert_close(*found, rtol=1e-3, atol=1e-4)
     assert torch.cuda.current_stream() == torch.cuda.default_stream()
+
+
+def test_only_known_code_is_captured_without_being_asked(monkeypatch):
+    wrapped, task = [], data.attention_task()
+    monkeypatch.setattr("gatlab.nn._training.may_capture", lambda model: True)
+    monkeypatch.setattr("gatlab.nn._training.Replayed", lambda f, _: wrapped.append(f) or f)
+    for model, capture, expected in [
+        (nn.GATModel(5, 8), None, True),
+        (nn.MeanModel(5, 8), None, True),
+        (nn.accelerate(pyg.GAT(5, 8, 2)), None, True),
+        (nn.GATModel(5, 8), False, False),
+        (pyg.GAT(5, 8, 2, act=lambda x: x), None, False),
+        (Wrapped(CAPTURABLE["plain"]), None, False),
+        (Wrapped(CAPTURABLE["plain"]), True, True),
+    ]:
+        wrapped.clear()
+        fit(model, task, max_epochs=1, capture=capture)
+        assert bool(wrapped) == expected, (model, capture)
 
 
 @pytest.mark.gpu
