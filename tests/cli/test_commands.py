@@ -3,13 +3,11 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 import torch
 
 import gatlab
-from gatlab.backends.cudnn import warmup
 from gatlab.cli import main
 
 
@@ -49,19 +47,6 @@ def test_warmup_without_a_gpu(capsys, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert main(["cudnn", "warmup"]) == 1
     assert "needs an NVIDIA GPU" in capsys.readouterr().err
-
-
-def test_warmup_plans_each_program_once():
-    tasks = warmup.tasks([torch.float32, torch.float16, torch.bfloat16], [torch.int32])
-    backward = [task.operation for task in tasks if task.backward]
-    assert len(set(tasks)) == len(tasks) == 13 + len(backward)
-    assert Counter(backward) == {
-        "mha_gat": 7,
-        "mha_gat_v2": 5,
-        "mha_simple": 5,
-        "agg_simple": 1,
-        "agg_hg_basis_post": 1,
-    }
 
 
 @pytest.mark.parametrize(

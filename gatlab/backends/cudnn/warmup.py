@@ -90,12 +90,12 @@ def _affordable_jobs() -> int:
     return max(1, min(len(psutil.Process().cpu_affinity()), by_host, by_gpu))
 
 
-def _compile(task: Task) -> None:
+def _compile(task: Task, device: str = "cuda") -> None:
     """Makes one call on a self-loop. A backward task skips forward, which has a task of its own."""
     _launch.NOTICE_AFTER_SECONDS = 1e6  # the progress bar says it
-    offsets = torch.tensor([0, 1], dtype=task.index_dtype, device="cuda")
+    offsets = torch.tensor([0, 1], dtype=task.index_dtype, device=device)
     topology = Topology(offsets, offsets[:1].clone(), None, 1)
-    x = torch.zeros(1, 8, dtype=task.dtype, device="cuda")
+    x = torch.zeros(1, 8, dtype=task.dtype, device=device)
     if task.operation == "agg_hg_basis_post":
         call_by_type = aggregation.Relations(x, offsets[:1].int(), None, 1, False, False)
         call_by_type.run(topology, x if task.backward else None)
@@ -113,6 +113,7 @@ def _compile(task: Task) -> None:
             score,
             fp32_feature_grads=task.fp32_feature_grads,
             fp32_weight_grads=task.fp32_weight_grads,
+            backend=backend.name,  # under "auto", every task would get fp32 gradients
         )
         call = AttentionCall(topology, inputs, options)
         first, second = backend.allocate_saved(call)
