@@ -88,9 +88,10 @@ class HGTConv(_WithBackend, pyg.HGTConv):
         heard = {name: s for name, s in zip(rows, sums, strict=True) if name in self.dst_node_types}
         out = self.out_lin(heard)
         for name, new in out.items():
-            if new.shape[1] == x_dict[name].shape[1]:
+            if new.shape[1] == (old := x_dict[name]).shape[1]:
+                old = old if old.layout == torch.strided else old.to_dense()
                 share = self.skip[name].sigmoid()
-                out[name] = torch.addcmul(share * new, 1 - share, x_dict[name])
+                out[name] = torch.addcmul(share * new, 1 - share, old)
         return out
 
     def _why_not_fused(self) -> str | None:

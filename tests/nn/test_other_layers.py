@@ -61,6 +61,15 @@ def test_output_and_gradients_are_pygs(kind, device):
     assert_alike(results(ours, *inputs), results(theirs, *inputs))
 
 
+@both_typed
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr], ids=str)
+def test_sparse_features(kind, layout):
+    ours, theirs, (x, edges) = problem(kind)
+    sparse = {name: rows.to_sparse(layout=layout) for name, rows in x.items()}
+    found = results(ours, {}, edges, run=lambda _, edges: ours(sparse, edges))
+    assert_alike(found, results(theirs, {}, edges, run=lambda _, edges: theirs(x, edges)))
+
+
 @every_kind
 def test_accelerate_converts_it_and_it_can_be_stored(kind):
     _, theirs, inputs = problem(kind)
