@@ -98,10 +98,26 @@ def test_a_text_in_a_code_cell_is_shown_to_the_grader(converted):
     assert place_of(notebook, "# Mine.") == place + 1
 
 
-def test_an_answer_that_was_turned_into_text_is_code_again():
+def test_a_note_that_quotes_an_answer_stays_text():
+    notebook = write_answers(released(), to_csc="return 1")
+    notebook.cells.insert(0, note := new_markdown_cell("def to_csc(edges): my first try"))
+    for cell in notebook.cells:
+        cell.metadata = {}
+    assert "return 1" in restored(notebook)["to_csc"] and note.cell_type == "markdown"
+
+
+def test_a_written_answer_that_quotes_a_deleted_answer_stays_what_it_is():
+    notebook, text = released(), "I tried def to_csc(edges)."
+    notebook.cells[place_of(notebook, nb.TEXT_STUB)].source = text
+    del notebook.cells[place_of(notebook, "def to_csc")]
+    assert restored(notebook)["written_answer"] == text
+
+
+@pytest.mark.parametrize("bare", [False, True], ids=["with metadata", "without"])
+def test_an_answer_that_was_turned_into_text_is_code_again(bare):
     notebook = write_answers(released(), to_csc="return 1")
     cell = notebook.cells[place := place_of(notebook, "def to_csc")]
-    notebook.cells[place] = new_markdown_cell(cell.source, metadata=cell.metadata)
+    notebook.cells[place] = new_markdown_cell(cell.source, metadata={} if bare else cell.metadata)
     assert "return 1" in restored(notebook)["to_csc"] and notebook.cells[place].cell_type == "code"
     nbformat.validate(notebook)
 

@@ -26,7 +26,8 @@ def restore(submitted: list[nb.Cell], released: list[nb.Cell]) -> list[nb.Cell]:
         elif original["cell_type"] == "markdown":
             own = _own_cells(cells[place:], original, released)
             place = _mark_answer(original, found + own, cells, place)
-        else:
+        else:  # a text cell without marks may be a note, so it counts only if no code cell does
+            found = found or [c for c in kind if not claims[id(c)] and _defines(c, original)]
             place = _mark_answer(original, list(map(_as_code, found)), cells, place)
     for number, cell in enumerate(cells):  # a pasted cell can repeat an id, and Colab drops them
         cell["id"] = f"cell-{number}"
@@ -38,13 +39,17 @@ def _stands_for(cell: nb.Cell, original: nb.Cell) -> bool:
     text = nb.text_of(cell)
     if original["cell_type"] == "code" and marks_of(original)["solution"]:
         is_answer = nb.has_tag(cell, "answer") or cell["cell_type"] == "code"
-        return is_answer and f"def {marks_of(original)['grade_id']}(" in text
+        return is_answer and _defines(cell, original)
     if cell["cell_type"] != original["cell_type"]:
         return False
     if exercise := tested_exercise(original):
         return is_check(exercise, text) or text == nb.text_of(original)
     same_id = "id" in original and cell.get("id") == original["id"]
     return same_id or _start(cell) == _start(original)
+
+
+def _defines(cell: nb.Cell, original: nb.Cell) -> bool:
+    return f"def {marks_of(original)['grade_id']}(" in nb.text_of(cell)
 
 
 def _put_back(original: nb.Cell, found: list[nb.Cell], cells: list[nb.Cell], place: int) -> int:
