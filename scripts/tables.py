@@ -72,7 +72,8 @@ def training(device: str) -> Rows:
         if model.op != "simple":
             share = case.measurements[ours].peak_bytes / case.measurements["pyg"].peak_bytes
             figures = number(step(case, ours)), *(gains([case], ours, name) for name in PYG)
-            yield [f"`{model.graph.name}`", f"`{LAYERS[model.op]}`", *figures, f"{share:.0%}"]
+            name = f"`{model.graph.name}`" + ", autocast" * model.autocast
+            yield [name, f"`{LAYERS[model.op]}`", *figures, f"{share:.0%}"]
 
 
 def headline() -> Rows:
