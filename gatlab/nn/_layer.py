@@ -23,6 +23,7 @@ from gatlab.nn._edges import REDUCTIONS, LayerEdges, check_counts, edge_list
 from gatlab.nn._observer import Observer
 from gatlab.nn.features import (
     Features,
+    as_dense,
     initialize_if_lazy,
     project,
     project_destinations,
@@ -245,7 +246,7 @@ def for_message_passing(caller: str, x: Any, graph: Any, size: Any) -> tuple[Any
     elif isinstance(graph, Tensor) and graph.dtype == torch.int32:
         graph = graph.to(torch.int64)  # with int32, the gradient of PyG's `scatter_add` is wrong
     if isinstance(x, Tensor) and counts is not None and counts[1] not in (None, x.shape[0]):
-        x = x, project_destinations(Tensor.to_dense, x, counts[1])
+        x = x, project_destinations(as_dense, x, counts[1])
     return x, graph, size
 
 

@@ -15,7 +15,7 @@ from gatlab.graph.convert import ids_below
 from gatlab.nn._edges import EdgeType, edge_list, layer_edges
 from gatlab.nn._layer import AttentionLayer, may_not_run_as_written
 from gatlab.nn._settings import check_settings
-from gatlab.nn.features import split_features
+from gatlab.nn.features import as_dense, split_features
 from gatlab.ops import edge_softmax, weighted_sum
 from gatlab.ops.attention import attention
 from gatlab.scores import DOT_PRODUCT, GAT
@@ -88,10 +88,9 @@ class HGTConv(_WithBackend, pyg.HGTConv):
         heard = {name: s for name, s in zip(rows, sums, strict=True) if name in self.dst_node_types}
         out = self.out_lin(heard)
         for name, new in out.items():
-            if new.shape[1] == (old := x_dict[name]).shape[1]:
-                old = old if old.layout == torch.strided else old.to_dense()
+            if new.shape[1] == x_dict[name].shape[1]:
                 share = self.skip[name].sigmoid()
-                out[name] = torch.addcmul(share * new, 1 - share, old)
+                out[name] = torch.addcmul(share * new, 1 - share, as_dense(x_dict[name]))
         return out
 
     def _why_not_fused(self) -> str | None:

@@ -102,6 +102,11 @@ def initialize_if_lazy(projection: Any, x: Tensor) -> None:
             projection.initialize_parameters(projection, (x,))
 
 
+def as_dense(x: Tensor) -> Tensor:
+    """Compiled by torch 2.11, ``to_dense`` of a dense tensor gives that tensor a wrong gradient."""
+    return x if x.layout == torch.strided else x.to_dense()
+
+
 def project_destinations(projection: Any, x: Tensor, num_dst: int) -> Tensor:
     """The destinations are the first rows of ``x``. A sparse tensor can only be cut afterwards."""
     if x.shape[0] == num_dst:

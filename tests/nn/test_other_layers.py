@@ -63,7 +63,7 @@ def test_output_and_gradients_are_pygs(kind, device):
 
 @both_typed
 @pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr], ids=str)
-def test_sparse_features(kind, layout):
+def test_sparse_features(kind, layout, device):
     ours, theirs, (x, edges) = problem(kind)
     sparse = {name: rows.to_sparse(layout=layout) for name, rows in x.items()}
     found = results(ours, {}, edges, run=lambda _, edges: ours(sparse, edges))

@@ -261,3 +261,11 @@ def test_onnx_of_the_default_model(size, tmp_path):
     for x, edges in (small_graph(13), (torch.randn(5, 4), torch.tensor([[2], [2]]))):
         [out] = runtime.InferenceSession(path).run(None, {"x": x.numpy(), "graph": edges.numpy()})
         assert_close(torch.from_numpy(out), model(x, edges))
+
+
+def test_a_compiled_layer_on_pygs_path_gives_a_blocks_features_their_gradient(any_conv):
+    torch.compiler.reset()
+    layer, x = any_conv(4, 3, aggr="mean"), torch.randn(6, 4, requires_grad=True)
+    block = gatlab.CscGraph.from_edge_index([[3, 4, 5, 1, 0], [0, 0, 1, 2, 2]], (6, 3))
+    runs = layer, torch.compile(layer, backend="aot_eager")
+    assert_close(*(torch.autograd.grad(run(x, block).sin().sum(), x) for run in runs))
