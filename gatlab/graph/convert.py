@@ -33,11 +33,19 @@ MAX_KEPT_GRAPHS, MAX_KEPT_BYTES, BYTES_PER_ITEM = 16, 2**30, 64
 
 
 def convert(
-    edge_index: Any, num_src: int, num_dst: int, loops: bool, backend: str | None = None
+    edge_index: Any,
+    num_src: int,
+    num_dst: int,
+    loops: bool,
+    backend: str | None = None,
+    may_wait: bool = True,
 ) -> Topology:
-    """``loops`` says whether to replace the self-loops. ``backend`` may help with its kernels."""
+    """``loops`` says whether to replace the self-loops. ``backend`` may help with its kernels.
+
+    If it may not wait for a GPU, an eager call converts as a CUDA graph does.
+    """
     edges = as_edge_index(edge_index)
-    if not is_recorded(edges):
+    if (may_wait or edges.is_cpu) and not is_recorded(edges):
         with torch.inference_mode(False):  # an inference tensor could not be saved for backward
             return _convert(backend, edges, num_src, num_dst, loops, True)
     if not is_traced():  # a CUDA graph records the kernels themselves, so it needs no custom op

@@ -7,11 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gatlab._arguments import as_count
-from gatlab._tensors import is_transformed
+from gatlab._tensors import is_transformed, outside_transforms
 from gatlab.backends.cudnn.aggregation import Relations
 from gatlab.backends.interface import AggregationCall, AggregationInputs, choose
-from gatlab.graph.convert import ids_below
-from gatlab.graph.csc import CscGraph, topology_of
+from gatlab.graph.convert import convert, ids_below
+from gatlab.graph.csc import CscGraph, graph_of, topology_of
 from gatlab.graph.topology import Topology
 from gatlab.ops._custom_op import GRAPH_FIELDS, TOPOLOGY_SCHEMA
 from gatlab.ops._reference_gradients import refuse_second_derivative
@@ -19,6 +19,7 @@ from gatlab.ops.checks import Checker, check_switches, is_in_csc_order
 from gatlab.ops.steps import weighted_sum
 
 _NAME = "agg_hg_basis_post"
+_convert = outside_transforms(convert)
 
 
 def agg_hg_basis_post(
@@ -74,7 +75,8 @@ def agg_hg_basis_post(
     if x.norm_by_edge_type:
         weights /= weights.new_zeros(num_pairs).index_add(0, pairs, weights)[pairs].clamp(min=1)
     if x.coefficients is None:  # each pair of a destination and a type is a node of its own
-        by_type = CscGraph.from_edge_index(torch.stack([src, pairs]), (topology.num_src, num_pairs))
+        edges = torch.stack([src, pairs])
+        by_type = graph_of(_convert(edges, topology.num_src, num_pairs, False, may_wait=False))
         sums = weighted_sum(by_type, weights, x.node, backend=chosen)
     else:  # each basis is a head
         weights = F.embedding(x.types, x.coefficients) * weights[:, None]

@@ -93,6 +93,24 @@ def test_compiles_without_a_graph_break(aggregating_target, mixed):
     compare(aggregating_target, Steps(), 4, mixed, True, True, "edges", run=run)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("mixed", [False, True])
+def test_no_synchronisation(mixed):
+    steps = Steps(num_edges=3000, order="hubs")
+    graphs = [steps.graph("cuda") for _ in range(2)]
+    x = torch.randn(steps.num_src, 4, device="cuda", requires_grad=True)
+    types, comb = torch.randint(5, (3000,), device="cuda"), torch.randn(5, 3, device="cuda")
+    try:
+        for graph, mode in zip(graphs, ["default", "error"], strict=True):
+            torch.cuda.set_sync_debug_mode(mode)
+            gatlab.agg_hg_basis_post(
+                graph, node_features=x, edge_types=types, num_edge_types=5, type_order="edges",
+                weights_comb=comb if mixed else None, norm_by_edge_type=True,
+            ).sum().backward()  # fmt: skip
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
 def test_one_linear_layer_makes_it_pygs_rgcn():
     layer, edges = RGCNConv(4, 3, 5, num_bases=2), torch.randint(9, (2, 60))
     x, types = torch.randn(9, 4), torch.randint(5, (60,))
