@@ -176,6 +176,11 @@ def has_hooks(module: torch.nn.Module) -> bool:
     return False
 
 
+def is_compiled(module: torch.nn.Module) -> bool:
+    """True for ``torch.compile(module)``, after ``module.compile()``, and for a compiled method."""
+    return any(hasattr(value, "_torchdynamo_orig_callable") for value in vars(module).values())
+
+
 def uncompiled(module: torch.nn.Module) -> torch.nn.Module:
     """The module that ``torch.compile`` has wrapped, or else the module itself."""
     return getattr(module, "_orig_mod", module)

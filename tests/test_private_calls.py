@@ -89,6 +89,14 @@ def test_the_compiler_obeys_the_mark_of_a_constant(monkeypatch):
     assert compiled(torch.zeros(1)).item() == read_a_file()
 
 
+def test_each_way_to_compile_a_module_is_noticed():
+    plain, in_place, by_method = (torch.nn.Linear(2, 2) for _ in range(3))
+    in_place.compile(backend="eager")
+    by_method.forward = torch.compile(by_method.forward, backend="eager")
+    modules = [torch.compile(plain, backend="eager"), in_place, by_method, plain]
+    assert [private.is_compiled(module) for module in modules] == [True, True, True, False]
+
+
 @pytest.mark.parametrize("route", [private.assert_on_device, private._assert_by_indexing])
 def test_an_assertion_on_a_tensor(route):
     assert private.assert_on_device is not private._assert_by_indexing

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from gatlab._torch_private import has_hooks, uncompiled
+from gatlab._torch_private import has_hooks, is_compiled
 from gatlab.data.internal import shapes_of, tensors_of
 
 _WARM_UP = 3  # ordinary steps, which compile the kernels and create the optimizer's state
@@ -23,7 +23,7 @@ def may_capture(model: nn.Module) -> bool:
     """A replay runs no hook. A compiled or a distributed model manages its launches itself."""
     wrappers = nn.DataParallel, nn.parallel.DistributedDataParallel
     return all(parameter.is_cuda for parameter in model.parameters()) and not any(
-        has_hooks(module) or isinstance(module, wrappers) or uncompiled(module) is not module
+        has_hooks(module) or isinstance(module, wrappers) or is_compiled(module)
         for module in model.modules()
     )
 

@@ -269,6 +269,20 @@ def test_hooks_and_callbacks_see_every_step():
 
 
 @pytest.mark.gpu
+def test_a_model_that_was_compiled_in_place_keeps_its_own_cuda_graphs():
+    task, found = data.attention_task().to("cuda"), []
+    for compiled in (False, True):
+        torch.manual_seed(0)
+        model = nn.GATModel(5, 8, dropout=0).cuda()
+        if compiled:
+            model.compile(mode="reduce-overhead")
+        history = fit(model, task, max_epochs=12, capture=True)
+        assert history.captured != compiled
+        found.append((history.train_loss, history.val_loss))
+    assert_close(*found, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.gpu
 def test_a_captured_step_follows_new_sampled_blocks():
     task = data.attention_task().to("cuda")
     model, sizes = nn.GATModel(5, 3, dropout=0).cuda(), ([700, 220, 70], [700, 150])
