@@ -460,3 +460,11 @@ def test_two_stray_quotes_do_not_swallow_a_row(read):
 
 def test_a_frame_without_names_saved_with_its_index(read):
     assert rows(read(",0,1\n0,0,1\n1,0,2\n2,1,2\n")) == [("0", "1"), ("0", "2"), ("1", "2")]
+
+
+@pytest.mark.parametrize("header", ["drug,target,source", "employee,from,to"])
+def test_a_header_that_passes_over_the_first_column_says_so(read, header):
+    text = f"{header}\naspirin,COX1,ChEMBL\nibuprofen,COX2,DrugBank\n"
+    with pytest.warns(UserWarning, match=f"If '{header.split(',')[0]}' holds nodes instead"):
+        assert "aspirin" not in read(text, edge_features=[]).names
+    assert "aspirin" in read(text, edge_features=[], source=0, target=1, header=True).names

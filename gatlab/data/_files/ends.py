@@ -46,9 +46,16 @@ def choose_ends(table: Table, source: Column | None, target: Column | None) -> t
         if ends[0] == ends[1]:
             raise table.origin.error(f"source= and target= are both column {ends[0]}.")
         return ends
-    if table.header and (named := named_ends(table.header)):
-        return named
     columns = table.used()
+    if table.header and (named := named_ends(table.header)):
+        # In `drug,target,source` and `employee,company,from,to`, the usual names mislead.
+        if columns[0] < min(named) and not table.has_numbers(columns[0]):
+            first, start, end = (repr(table.name(column)) for column in (columns[0], *named))
+            table.origin.warn(
+                f"each edge leads from the column {start} to the column {end}. If {first} holds "
+                "nodes instead, choose the columns with source= and target=."
+            )
+        return named
     if columns[2:] and table.is_numbering(0) and not keyword(table.name(0)).endswith("id"):
         columns = columns[1:]
     if len(columns) < 2:
