@@ -68,6 +68,8 @@ def layer_edges(
         raise TypeError(
             f"{caller}: the graph must be an edge_index tensor, a torch sparse adjacency (COO, CSR "
             f"or CSC) or a gatlab.CscGraph, got {kind}."
+            + " Of a sampler's list of blocks, give each layer its own."
+            * isinstance(given, list)
         )
     elif given.layout == torch.strided:
         edges = _of_edge_index(caller, given, size, loops, layer.backend)

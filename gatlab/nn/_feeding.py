@@ -1,6 +1,8 @@
 """Calling a model on a data set or on a batch, in the way that its ``forward`` expects."""
 
+import contextlib
 from collections.abc import Callable, Mapping
+from functools import partial
 from inspect import Parameter, signature
 from typing import Any
 
@@ -14,6 +16,10 @@ from gatlab._torch_private import uncompiled
 from gatlab.data import Batch, Dataset
 from gatlab.data.internal import fields_of_pyg, one_graph
 from gatlab.nn._layer import FusedLayer
+from gatlab.nn._observer import ModuleObserver
+
+_EDGE_FEATURES = "edge_attr", "edge_features"
+_NOT_EDGE_FEATURES = "batch", "edge_index", "edge_type", "pos"  # PyG's names for other tensors
 
 
 def as_dataset(caller: str, data: Any) -> Dataset:
@@ -35,85 +41,112 @@ def as_dataset(caller: str, data: Any) -> Dataset:
     return Dataset("the Data", **fields)
 
 
-def predictor(caller: str, model: nn.Module, given: Any, data: Dataset) -> Callable[[], Tensor]:
-    """``data`` is what was ``given``, as a data set of ours."""
-    parameters = _parameters(model)
-    if given is not data or _takes_data(parameters):
-        return _bound(caller, model, given, data, as_pyg=True)
-    layers = (layer for layer in model.modules() if isinstance(layer, MessagePassing))
-    if all(isinstance(layer, FusedLayer) for layer in layers):
-        return _bound(caller, model, given, data, as_pyg=False)
-    if "edge_index" in parameters:
-        return _bound(caller, model, given, data, as_pyg=True)
-
-    # The model may unpack a CscGraph for PyG's layers, or hand them the graph. Only a call tells.
-    chosen: Callable[[], Tensor] | None = None
-
-    def predict() -> Tensor:
-        nonlocal chosen
-        if chosen is not None:
-            return chosen()
-        try:
-            chosen = _bound(caller, model, given, data, as_pyg=False)
-            return chosen()
-        except Exception:  # if this fails as well, the traceback shows both errors
-            chosen = _bound(caller, model, given, data, as_pyg=True)
-            return chosen()
-
-    return predict
+class _UnwantedEdgeFeaturesError(Exception):
+    """A layer without ``edge_dim`` was about to get edge features."""
 
 
-def _parameters(model: nn.Module) -> Mapping[str, Parameter]:
-    return signature(uncompiled(model).forward).parameters
+class Feeder:
+    """Gives a model the features, then the graph, and then the data's other tensors by name."""
 
+    def __init__(self, caller: str, model: nn.Module) -> None:
+        self._caller, self._model = caller, model
+        self._signature = signature(uncompiled(model).forward)
+        self._arguments = parameters = self._signature.parameters
+        self._takes_any = any(each.kind is Parameter.VAR_POSITIONAL for each in parameters.values())
+        self._takes_data = len(parameters) == 1 and not self._takes_any
+        self._layers = [part for part in model.modules() if isinstance(part, MessagePassing)]
+        self._edge_name = next((name for name in _EDGE_FEATURES if name in parameters), None)
+        # Whether it gets the edge features. For an optional argument, only a call tells.
+        self._wants_edges: bool | None = any(map(_uses_edge_features, model.modules()))
+        if self._edge_name and not self._wants_edges:
+            self._wants_edges = parameters[self._edge_name].default is Parameter.empty or None
 
-def _takes_any(parameters: Mapping[str, Parameter]) -> bool:
-    return any(each.kind is Parameter.VAR_POSITIONAL for each in parameters.values())
+    def on_graph(self, given: Any, data: Dataset) -> Callable[[], Tensor]:
+        """``data`` is what was ``given``, as a data set of ours."""
 
+        def with_edge_index() -> Callable[[], Tensor]:
+            theirs = data.to_pyg() if given is data else one_graph(self._caller, given)
+            return partial(self.on_pyg, theirs, data.edge_features)
 
-def _takes_data(parameters: Mapping[str, Parameter]) -> bool:
-    return len(parameters) == 1 and not _takes_any(parameters)
+        if given is not data or self._takes_data:
+            return with_edge_index()
+        edges, others = data.edge_features, {}
+        if edges is not None and data.edge_feature_names == ["weight"] and not self._wants_edges:
+            others["edge_weight"] = edges[:, 0]  # as in `to_pyg`
+        with_csc_graph = partial(self._call, data.features, data.graph, edges, others)
+        is_fused = all(isinstance(layer, FusedLayer) for layer in self._layers)
+        if is_fused != ("edge_index" in self._arguments):
+            return with_csc_graph if is_fused else with_edge_index()
 
+        # The model may work on a CscGraph, or need an edge_index. Only a call tells.
+        chosen: Callable[[], Tensor] | None = None
 
-def _bound(
-    caller: str, model: nn.Module, given: Any, data: Dataset, as_pyg: bool
-) -> Callable[[], Tensor]:
-    """The model with its arguments: PyG's tensors, or the data set's features and ``CscGraph``."""
-    if not as_pyg:
-        return _with_inputs(model, [data.features, data.graph], data.edge_features, {})
-    theirs = data.to_pyg() if given is data else one_graph(caller, given)
-    return bound_to_pyg(model, theirs, data.edge_features)
+        def predict() -> Tensor:
+            nonlocal chosen
+            if chosen is not None:
+                return chosen()
+            try:
+                chosen = with_csc_graph
+                return chosen()
+            except Exception:  # if this fails as well, the traceback shows both errors
+                chosen = with_edge_index()
+                return chosen()
 
+        return predict
 
-def bound_to_pyg(model: nn.Module, data: Data, edge_attr: Any = None) -> Callable[[], Tensor]:
-    if _takes_data(parameters := _parameters(model)):
-        return lambda: model(data)
-    inputs = [data.x, data.adj_t if data.edge_index is None else data.edge_index]
-    named = {name: data[name] for name in ("edge_weight", "batch") if name in data}
-    keywords = {name: value for name, value in named.items() if name in parameters}
-    return _with_inputs(model, inputs, data.get("edge_attr", edge_attr), keywords)
+    def on_pyg(self, data: Data, edge_attr: Any = None) -> Tensor:
+        if self._takes_data:
+            return self._model(data)
+        graph = data.adj_t if data.edge_index is None else data.edge_index
+        # `y` would show the model the labels of the test nodes.
+        left_out = "x", "edge_index", "edge_attr", "y"
+        others = {name: value for name, value in data if name not in left_out}
+        return self._call(data.x, graph, data.get("edge_attr", edge_attr), others)
 
+    def on_blocks(self, data: Dataset, batch: Batch) -> Tensor:
+        x, edges = data.features, data.edge_features
+        assert x is not None
+        x = x if x.layout == torch.strided else x.to_sparse()
+        edge_attr = None if edges is None else [edges[ids] for ids in batch.edge_ids]
+        return self._call(x.index_select(0, batch.input_nodes), batch.blocks, edge_attr, {})
 
-def bound_to_blocks(model: nn.Module, data: Dataset, batch: Batch) -> Callable[[], Tensor]:
-    x, edges = data.features, data.edge_features
-    assert x is not None
-    rows = (x if x.layout == torch.strided else x.to_sparse()).index_select(0, batch.input_nodes)
-    edge_attr = None if edges is None else [edges[ids] for ids in batch.edge_ids]
-    return _with_inputs(model, [rows, batch.blocks], edge_attr, {})
-
-
-def _with_inputs(
-    model: nn.Module, inputs: list[Any], edge_attr: Any, keywords: dict[str, Any]
-) -> Callable[[], Tensor]:
-    """The edge features join the other arguments if the model has a use for them."""
-    parameters = _parameters(model)
-    required = "edge_attr" in parameters and parameters["edge_attr"].default is Parameter.empty
-    if required or any(map(_uses_edge_features, model.modules())):
-        if "edge_attr" in parameters:  # in PyG's own models, the third argument is edge_weight
-            keywords["edge_attr"] = edge_attr
-        elif not keywords and (len(parameters) > 2 or _takes_any(parameters)):
+    def _call(self, x: Any, graph: Any, edge_attr: Any, others: Mapping[str, Any]) -> Tensor:
+        if self._wants_edges is None and edge_attr is not None:
+            return self._try_edge_features(x, graph, edge_attr, others)
+        inputs, later = [x, graph], list(self._arguments)[2:]
+        named = {name: others[name] for name in later if isinstance(others.get(name), Tensor)}
+        third_is_free = later[0] not in (*named, *_NOT_EDGE_FEATURES) if later else self._takes_any
+        if self._wants_edges and self._edge_name:
+            named.setdefault(self._edge_name, edge_attr)
+        elif self._wants_edges and third_is_free:
             inputs.append(edge_attr)
-    return lambda: model(*inputs, **keywords)
+        try:
+            self._signature.bind(*inputs, **named)
+        except TypeError as error:
+            raise TypeError(
+                f"{self._caller}: cannot call the model's forward{self._signature}: {error}. The "
+                "first two arguments get the features and the graph. Each other argument gets the "
+                "data's tensor of its name, such as edge_attr or batch, but never y. To choose the "
+                "tensors yourself, write forward(self, data)."
+            ) from None
+        return self._model(*inputs, **named)
+
+    def _try_edge_features(self, *arguments: Any) -> Tensor:
+        """A model may use them itself, or only hand them on to layers that take none."""
+        self._wants_edges = True
+        with contextlib.ExitStack() as stack, contextlib.suppress(_UnwantedEdgeFeaturesError):
+            stack.enter_context(torch.compiler.set_stance("force_eager"))  # or it skips hooks
+            for layer in self._layers:
+                hook = ModuleObserver(partial(_refuse, layer))
+                stack.enter_context(layer.register_forward_pre_hook(hook, with_kwargs=True))
+            return self._call(*arguments)
+        self._wants_edges = False
+        return self._call(*arguments)
+
+
+def _refuse(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if signature(layer.forward).bind(*args, **kwargs).arguments.get("edge_attr") is not None:
+        raise _UnwantedEdgeFeaturesError
 
 
 def _uses_edge_features(layer: nn.Module) -> bool:

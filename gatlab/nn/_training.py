@@ -18,12 +18,13 @@ from gatlab._progress_bar import progress_bar
 from gatlab._torch_private import assert_on_device
 from gatlab.data import Batch, Dataset, NeighborSampler
 from gatlab.data.internal import IGNORED
-from gatlab.nn._feeding import as_dataset, bound_to_blocks, bound_to_pyg, predictor
+from gatlab.nn._feeding import Feeder, as_dataset
 from gatlab.nn._replay import Replayed, may_capture, runs_known_code
 
 # On a larger graph the GPU is busy anyway, and a capture would only cost memory.
 _MAX_CAPTURED_EDGES = 2**19
 _SPLITS = "train", "val", "test"
+_SIGNS = {-1, 1}
 
 
 @dataclass
@@ -70,12 +71,11 @@ def fit(
     training is interrupted. The defaults are the GAT paper's for Cora.
 
     Args:
-        model: It returns a row of logits per node. It is called as ``model(features, graph)``, with
-            the edge features too if one of its layers takes them; or with a ``Data``, if its
-            ``forward`` has one argument. The graph is a :class:`~gatlab.CscGraph`. It is an
-            ``edge_index`` if ``data`` is PyTorch Geometric's, or if the model has one of PyTorch
-            Geometric's layers and needs that. With a loader, the model may return a row per graph.
-            It gets the vector ``batch`` if ``forward`` has an argument of that name.
+        model: It returns a row of logits per node. With a loader, it may return a row per graph.
+            It is called as ``model(features, graph)``, and each further argument gets the data's
+            tensor of that name, such as ``edge_attr`` or ``batch``. A ``forward`` with one argument
+            gets a ``Data``. The graph is a :class:`~gatlab.CscGraph`. It is an ``edge_index`` if
+            ``data`` is PyTorch Geometric's, or if the model needs that.
         data: With features, labels, ``train_mask`` and ``val_mask``, on the model's device: a
             :class:`~gatlab.data.Dataset`, or PyTorch Geometric's ``Data``. Or PyTorch Geometric's
             loader of the training batches, which are moved to the model's device.
@@ -107,8 +107,7 @@ def fit(
     if isinstance(data, DataLoader):
         if not isinstance(val, DataLoader) or sampler is not None:
             raise TypeError("fit: with a loader, pass a second loader as val=, and no sampler")
-        training = _of_loader("fit", model, data, "train")
-        validation = _of_loader("fit", model, val, "val")
+        training, validation = _of_loaders("fit", model, train=data, val=val)
     elif val is not None:
         raise TypeError(
             "fit: val= is for loaders. Put a list of graphs into PyTorch Geometric's DataLoader. "
@@ -171,7 +170,7 @@ def accuracy(model: nn.Module, data: Dataset | Data | DataLoader, split: str = "
     if split not in _SPLITS:
         raise ValueError(f"accuracy: split must be 'train', 'val' or 'test', got {split!r}")
     if isinstance(data, DataLoader):
-        feed = _of_loader("accuracy", model, data, split)
+        (feed,) = _of_loaders("accuracy", model, **{split: data})
     else:
         (feed,) = _of_graph("accuracy", model, data, split)
     was_training = model.training
@@ -212,10 +211,23 @@ def _judge(feed: _Feed, batch: Any) -> Tensor:
 def _totals(step: Callable[[Any], Tensor], feed: _Feed) -> Tensor:
     """They stay on the device, so that no batch waits for the one before."""
     totals = torch.zeros(3, dtype=torch.float32, device=feed.device)
+    seen: set[int] = set()
     for batch in feed.batches:
+        if seen <= _SIGNS and isinstance(labels := getattr(batch, "y", None), Tensor):
+            seen |= {*labels.unique().tolist()} - {IGNORED}
         # PyG moves a batch in place, and the loader may keep it.
         totals += step(copy.copy(batch).to(feed.device) if hasattr(batch, "to") else batch)
+    _refuse_signs(seen)
     return totals
+
+
+def _refuse_signs(labels: set[int]) -> None:
+    """Without the class -1, a model that always says 1 would get every label right."""
+    if labels == _SIGNS:
+        raise ValueError(
+            "The labels are -1 and 1, but -1 marks a node or graph without a label. Number the "
+            "classes from 0, as with y = (y + 1) // 2."
+        )
 
 
 def _means(*totals: Tensor) -> list[tuple[float, float]]:
@@ -230,14 +242,16 @@ def _of_graph(
 ) -> list[_Feed]:
     data = as_dataset(caller, given)
     labelled = [_labelled(caller, data, split) for split in splits]
-    predict, graph, classes = predictor(caller, model, given, data), data.graph, data.num_classes
+    feeder, graph = Feeder(caller, model), data.graph
+    predict = feeder.on_graph(given, data)
+    classes = max(data.num_classes, *(int(labels.max()) + 1 for _, labels in labelled))
 
     def classify(nodes: Tensor, labels: Tensor, _: None) -> tuple[Tensor, Tensor]:
         logits = _checked(caller, predict(), graph.num_dst_nodes, classes)
         return logits.index_select(0, nodes), labels
 
     def classify_sample(batch: Batch) -> tuple[Tensor, Tensor]:
-        logits, nodes = bound_to_blocks(model, data, batch)(), batch.output_nodes
+        logits, nodes = feeder.on_blocks(data, batch), batch.output_nodes
         return _checked(caller, logits, len(nodes), classes), known[nodes]
 
     is_small = graph.num_edges <= _MAX_CAPTURED_EDGES
@@ -266,11 +280,11 @@ def _check_sampler(sampler: NeighborSampler, data: Dataset) -> None:
         )
 
 
-def _of_loader(caller: str, model: nn.Module, loader: DataLoader, split: str) -> _Feed:
-    device = next(model.parameters()).device
+def _of_loaders(caller: str, model: nn.Module, **loaders: DataLoader) -> list[_Feed]:
+    feeder, device = Feeder(caller, model), next(model.parameters()).device
     cure = ". For one label per graph, pool the nodes' rows; in a padded batch, with size="
 
-    def classify(batch: Any) -> tuple[Tensor, Tensor]:
+    def classify(split: str, batch: Any) -> tuple[Tensor, Tensor]:
         labels = batch.y if isinstance(batch, Data) else None
         if (
             not isinstance(labels, Tensor)
@@ -283,7 +297,7 @@ def _of_loader(caller: str, model: nn.Module, loader: DataLoader, split: str) ->
                 f"{getattr(labels, 'dtype', type(labels))}"
             )
         labels = labels.flatten().long()
-        logits = _checked(caller, bound_to_pyg(model, batch)(), len(labels), 2, cure)
+        logits = _checked(caller, feeder.on_pyg(batch), len(labels), 2, cure)
         counts = labels >= 0
         if "input_id" in batch:  # PyG's neighbour loaders put the nodes to classify first
             counts = counts & (torch.arange(len(labels), device=device) < len(batch.input_id))
@@ -299,7 +313,9 @@ def _of_loader(caller: str, model: nn.Module, loader: DataLoader, split: str) ->
         _check_labels(caller, labels, logits.shape[1])
         return logits, labels
 
-    return _Feed(loader, classify, device)
+    return [
+        _Feed(each, functools.partial(classify, split), device) for split, each in loaders.items()
+    ]
 
 
 def _check_labels(caller: str, labels: Tensor, classes: int) -> None:
@@ -319,6 +335,7 @@ def _labelled(caller: str, data: Dataset, split: str) -> tuple[Tensor, Tensor]:
             f"{caller}: {data.name} needs features and labels. For a graph without features, "
             "dataclasses.replace(data, features=torch.eye(num_nodes)) gives each node its own."
         )
+    _refuse_signs({*data.labels.unique().tolist()})
     mask = getattr(data, f"{split}_mask")
     if mask is None or not (mask := mask & (data.labels >= 0)).any():
         raise ValueError(
@@ -343,7 +360,11 @@ def _warn_of_large_features(data: Dataset) -> None:
             )
 
 
-def _checked(caller: str, logits: Tensor, rows: int, classes: int, cure: str = "") -> Tensor:
+def _checked(caller: str, logits: Any, rows: int, classes: int, cure: str = "") -> Tensor:
+    if not isinstance(logits, Tensor):
+        raise TypeError(
+            f"{caller}: the model must return only its logits, got a {type(logits).__name__}"
+        )
     if logits.ndim != 2 or len(logits) != rows or logits.shape[1] < classes:
         raise ValueError(
             f"{caller}: the model must return logits of shape [{rows}, {classes}], one column per "

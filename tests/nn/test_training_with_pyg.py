@@ -6,9 +6,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torch_geometric.nn as pyg
+from torch.testing import assert_close
 from torch_geometric.datasets import KarateClub
+from torch_geometric.loader import DataLoader
 
 from gatlab import data, nn
+from gatlab._torch_private import has_hooks
 from support.pyg import shop
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
@@ -113,3 +116,121 @@ def test_a_mistake_in_a_mixed_model_is_reported_as_itself():
     model = pyg.Sequential("x, e", [(pyg.GCNConv(33, 2), "x, e -> x")])
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
         nn.fit(model, data.karate().split(), **QUICK)
+
+
+def model_with(arguments, **layer_options):
+    """Its `forward` has these arguments after `x, graph`, and keeps what it gets in `got`."""
+    scope = {}
+    exec(f"def forward(self, x, graph, {arguments}): return self.run(locals())", scope)
+
+    class Model(torch.nn.Module):
+        forward = scope["forward"]
+
+        def __init__(self):
+            super().__init__()
+            self.layer, self.linear = nn.GATv2Conv(34, 2, **layer_options), torch.nn.Linear(34, 2)
+
+        def run(self, given):
+            self.got = {name: given[name] for name in given.keys() - {"self", "x", "graph"}}
+            return self.linear(given["x"])
+
+    return Model()
+
+
+@pytest.mark.parametrize("in_batches", [False, True])
+@pytest.mark.parametrize("edge_dim", [None, 1])
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("pos", {"pos": "pos"}),
+        ("pos=None, edge_attr=None", {"pos": "pos", "edge_attr": "edge_attr"}),
+        ("edge_type, *, edge_features", {"edge_type": "edge_type", "edge_features": "edge_attr"}),
+        ("edge_features=None, y=None", {"edge_features": "edge_attr", "y": None}),
+    ],
+)
+def test_arguments_get_the_tensors_of_their_names(arguments, expected, edge_dim, in_batches):
+    club, model = data.karate().split().to_pyg(), model_with(arguments, edge_dim=edge_dim)
+    club.pos, club.edge_type = torch.rand(34, 3), torch.randint(3, (156,))
+    nn.accuracy(model, DataLoader([club]) if in_batches else club)
+    assert_close(model.got, {name: source and club[source] for name, source in expected.items()})
+
+
+def test_a_data_set_gives_a_model_its_edge_features_under_each_name():
+    club = data.karate().split()
+    for arguments, edge_dim, expected in [
+        ("edge_attr=None", None, club.edge_features),
+        ("edge_weight=None", None, club.edge_features[:, 0]),
+        ("e=None", 1, club.edge_features),
+        ("e=None", None, None),
+        ("pos=None", 1, None),
+    ]:
+        nn.accuracy(model := model_with(arguments, edge_dim=edge_dim), club)
+        assert_close(*model.got.values(), expected)
+
+
+class HandsOn(torch.nn.Module):
+    def __init__(self, kind):
+        super().__init__()
+        self.layer = kind(34, 2)
+
+    def forward(self, x, edge_index, edge_attr=None):
+        x = F.dropout(x, 0.5, self.training)
+        return self.layer(x, edge_index, None if edge_attr is None else edge_attr / 7)
+
+
+@pytest.mark.parametrize("kind", [nn.GATv2Conv, nn.TransformerConv, pyg.GATv2Conv])
+def test_a_layer_without_edge_dim_is_not_given_optional_edge_features(kind):
+    club, losses = data.karate().split(), []
+    without = dataclasses.replace(club, edge_features=None, edge_feature_names=None)
+    loader = DataLoader([club.to_pyg()], generator=torch.Generator())
+    for given, val in [(without, None), (club, None), (club.to_pyg(), None), (loader, loader)]:
+        torch.manual_seed(0)
+        losses.append(nn.fit(model := HandsOn(kind), given, val=val, max_epochs=3).val_loss)
+        assert not has_hooks(model.layer)
+    assert losses[0] == losses[1] == losses[2]
+    assert losses[3] == pytest.approx(losses[0], abs=1e-6)  # a batch sums in another order
+
+
+def test_a_model_that_changes_its_edges_still_trains_after_accelerate():
+    class Model(HandsOn):
+        def forward(self, x, edge_index):
+            return self.layer(x, edge_index.flip(0))
+
+    club, losses = data.karate().split(), []
+    for convert in (lambda model: model, nn.accelerate):
+        torch.manual_seed(0)
+        losses.append(nn.fit(convert(Model(pyg.GATConv)), club, max_epochs=3).val_loss)
+    assert losses[0] == pytest.approx(losses[1], abs=1e-5)
+
+
+@pytest.mark.parametrize("arguments", ["edge_type", "y", "edge_index", "**options"])
+def test_a_forward_that_cannot_be_filled_names_the_cure(arguments):
+    model = model_with(arguments, edge_dim=1 if arguments != "y" else None)
+    with pytest.raises(TypeError, match=r"fit: cannot call .* write forward\(self, data\)"):
+        nn.fit(model, data.karate().split().to_pyg())
+
+
+def test_a_model_that_returns_more_than_logits_is_told_so():
+    class Model(HandsOn):
+        def forward(self, x, graph):
+            return self.layer(x, graph, return_attention_weights=True)
+
+    with pytest.raises(TypeError, match="only its logits, got a tuple"):
+        nn.fit(Model(nn.GATConv), data.karate().split())
+
+
+def test_labels_that_do_not_start_at_0():
+    club, model = data.karate().split().to_pyg(), nn.GATModel(34, 2)
+    signs, from_1 = club.clone().update({"y": 2 * club.y - 1}), club.update({"y": club.y + 1})
+    for given in (signs, DataLoader([signs])):
+        with pytest.raises(ValueError, match="The labels are -1 and 1"):
+            nn.accuracy(model, given)
+    with pytest.raises(ValueError, match=r"logits of shape \[34, 3\]"):
+        nn.fit(model, from_1)
+
+
+def test_a_list_of_blocks_for_one_layer_names_the_cure():
+    club = data.karate().split()
+    sampler = data.NeighborSampler(club.graph, [5], club.train_mask)
+    with pytest.raises(TypeError, match="give each layer its own"):
+        nn.fit(HandsOn(nn.GATConv), club, sampler=sampler)
