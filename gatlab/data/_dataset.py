@@ -111,7 +111,7 @@ class Dataset:
         """Returns a ``torch_geometric.data.Data`` that shares this data set's tensors.
 
         Its ``x`` is dense, and the masks and names keep their attributes' names. A single edge
-        feature named ``weight`` is its ``edge_weight`` too.
+        feature named ``weight`` or ``Weight`` is its ``edge_weight`` too.
         """
         return as_pyg(self)
 

@@ -120,6 +120,11 @@ def as_pyg(dataset: Any) -> Any:
         if value is not None:
             # Most of its layers and transforms take dense features only.
             data[_RENAMED.get(name, name)] = value.to_dense() if name == "features" else value
-    if dataset.edge_features is not None and dataset.edge_feature_names == ["weight"]:
-        data.edge_weight = dataset.edge_features[:, 0]
+    data.edge_weight = edge_weights(dataset)
     return data
+
+
+def edge_weights(dataset: Any) -> Tensor | None:
+    """Only its name tells that a single edge feature is a weight. Gephi writes ``Weight``."""
+    features, names = dataset.edge_features, dataset.edge_feature_names
+    return features[:, 0] if features is not None and names in (["weight"], ["Weight"]) else None

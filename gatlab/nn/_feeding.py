@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.data import Dataset as PygDataset
-from torch_geometric.nn import MessagePassing
+from torch_geometric.nn import GATConv, MessagePassing
 
 from gatlab._torch_private import uncompiled
 from gatlab.data import Batch, Dataset
-from gatlab.data.internal import fields_of_pyg, one_graph
+from gatlab.data.internal import edge_weights, fields_of_pyg, one_graph
 from gatlab.nn._layer import FusedLayer
 from gatlab.nn._observer import ModuleObserver
 
@@ -49,17 +49,26 @@ class Feeder:
     """Gives a model the features, then the graph, and then the data's other tensors by name."""
 
     def __init__(self, caller: str, model: nn.Module) -> None:
-        self._caller, self._model = caller, model
-        self._signature = signature(uncompiled(model).forward)
-        self._arguments = parameters = self._signature.parameters
-        self._takes_any = any(each.kind is Parameter.VAR_POSITIONAL for each in parameters.values())
-        self._takes_data = len(parameters) == 1 and not self._takes_any
+        forward = _unwrapped(model).forward
+        self._caller, self._model, self._signature = caller, model, signature(forward)
+        self._arguments = arguments = self._signature.parameters
+        kinds = [each.kind for each in arguments.values()]
+        required = [name for name, each in arguments.items() if each.default is Parameter.empty]
+        self._takes_any = Parameter.VAR_POSITIONAL in kinds
+        self._takes_data = (len(kinds) == 1 and not self._takes_any) or required == ["data"]
         self._layers = [part for part in model.modules() if isinstance(part, MessagePassing)]
-        self._edge_name = next((name for name in _EDGE_FEATURES if name in parameters), None)
-        # Whether it gets the edge features. For an optional argument, only a call tells.
-        self._wants_edges: bool | None = any(map(_uses_edge_features, model.modules()))
-        if self._edge_name and not self._wants_edges:
-            self._wants_edges = parameters[self._edge_name].default is Parameter.empty or None
+        self._by_name: list[str] = []  # the other tensors that the last call has passed
+
+        self._edge_name = next((name for name in _EDGE_FEATURES if name in arguments), None)
+        self._wants_edges: bool | None = self._edge_name in required or any(
+            map(_uses_edge_features, model.modules())
+        )
+        if self._wants_edges and kinds[2:] == [Parameter.VAR_KEYWORD]:
+            self._edge_name = "edge_attr"
+        home = str(getattr(forward, "__module__", "")).partition(".")[0]
+        is_ready_made = home in ("gatlab", "torch_geometric")  # those only hand them on
+        if self._edge_name and not (self._wants_edges or is_ready_made):
+            self._wants_edges = None  # only a call tells
 
     def on_graph(self, given: Any, data: Dataset) -> Callable[[], Tensor]:
         """``data`` is what was ``given``, as a data set of ours."""
@@ -70,25 +79,26 @@ class Feeder:
 
         if given is not data or self._takes_data:
             return with_edge_index()
-        edges, others = data.edge_features, {}
-        if edges is not None and data.edge_feature_names == ["weight"] and not self._wants_edges:
-            others["edge_weight"] = edges[:, 0]  # as in `to_pyg`
-        with_csc_graph = partial(self._call, data.features, data.graph, edges, others)
+        others = {} if self._wants_edges else {"edge_weight": edge_weights(data)}
+        with_csc_graph = partial(self._call, data.features, data.graph, data.edge_features, others)
         is_fused = all(isinstance(layer, FusedLayer) for layer in self._layers)
         if is_fused != ("edge_index" in self._arguments):
             return with_csc_graph if is_fused else with_edge_index()
 
-        # The model may work on a CscGraph, or need an edge_index. Only a call tells.
-        chosen: Callable[[], Tensor] | None = None
+        # The model may work on a CscGraph, or need an edge_index. Only a call tells, and some
+        # models change their edges only in training.
+        chosen: Callable[[], Tensor] = with_csc_graph
+        untried_modes = {False, True}
 
         def predict() -> Tensor:
             nonlocal chosen
-            if chosen is not None:
+            if self._model.training not in untried_modes:
                 return chosen()
+            untried_modes.remove(self._model.training)
             try:
-                chosen = with_csc_graph
                 return chosen()
             except Exception:  # if this fails as well, the traceback shows both errors
+                untried_modes.clear()
                 chosen = with_edge_index()
                 return chosen()
 
@@ -101,9 +111,17 @@ class Feeder:
         # `y` would show the model the labels of the test nodes.
         left_out = "x", "edge_index", "edge_attr", "y"
         others = {name: value for name, value in data if name not in left_out}
+        if edge_attr is None and data.edge_weight is not None:  # as `Dataset.from_pyg` reads it
+            edge_attr = data.edge_weight.unsqueeze(-1).flatten(1)
         return self._call(data.x, graph, data.get("edge_attr", edge_attr), others)
 
     def on_blocks(self, data: Dataset, batch: Batch) -> Tensor:
+        if self._takes_data or self._by_name:  # validation has run on the whole graph
+            raise TypeError(
+                f"{self._caller}: a sampler gives the model only features, blocks and edge "
+                f"features, but its forward takes {', '.join(self._by_name) or 'a Data'}. Write "
+                "forward(self, x, blocks, edge_attr=None), and put any tensor per node into x."
+            )
         x, edges = data.features, data.edge_features
         assert x is not None
         x = x if x.layout == torch.strided else x.to_sparse()
@@ -115,6 +133,7 @@ class Feeder:
             return self._try_edge_features(x, graph, edge_attr, others)
         inputs, later = [x, graph], list(self._arguments)[2:]
         named = {name: others[name] for name in later if isinstance(others.get(name), Tensor)}
+        self._by_name = list(named)
         third_is_free = later[0] not in (*named, *_NOT_EDGE_FEATURES) if later else self._takes_any
         if self._wants_edges and self._edge_name:
             named.setdefault(self._edge_name, edge_attr)
@@ -137,11 +156,21 @@ class Feeder:
         with contextlib.ExitStack() as stack, contextlib.suppress(_UnwantedEdgeFeaturesError):
             stack.enter_context(torch.compiler.set_stance("force_eager"))  # or it skips hooks
             for layer in self._layers:
-                hook = ModuleObserver(partial(_refuse, layer))
-                stack.enter_context(layer.register_forward_pre_hook(hook, with_kwargs=True))
+                if not isinstance(layer, GATConv):  # which ignores them, where the others fail
+                    hook = ModuleObserver(partial(_refuse, layer))
+                    stack.enter_context(layer.register_forward_pre_hook(hook, with_kwargs=True))
             return self._call(*arguments)
         self._wants_edges = False
         return self._call(*arguments)
+
+
+def _unwrapped(model: nn.Module) -> nn.Module:
+    """``torch.compile`` and ``DistributedDataParallel`` hand all arguments on to one module."""
+    model = uncompiled(model)
+    kinds = [each.kind for each in signature(model.forward).parameters.values()]
+    hands_on = kinds == [Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD]
+    inner = list(model.children())
+    return _unwrapped(inner[0]) if hands_on and len(inner) == 1 else model
 
 
 def _refuse(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

@@ -173,12 +173,17 @@ def accuracy(model: nn.Module, data: Dataset | Data | DataLoader, split: str = "
         (feed,) = _of_loaders("accuracy", model, **{split: data})
     else:
         (feed,) = _of_graph("accuracy", model, data, split)
-    was_training = model.training
+    modes = {module: module.training for module in model.modules()}  # a part may be frozen
     try:
         model.eval()
-        return _means(_totals(functools.partial(_judge, feed), feed))[0][1]
+        ((loss, right),) = _means(_totals(functools.partial(_judge, feed), feed))
     finally:
-        model.train(was_training)
+        model.train(modes[model])
+        for module, was_training in modes.items():
+            module.training = was_training
+    if math.isnan(loss):
+        raise FloatingPointError("accuracy: the logits have NaN. Look for NaN in the features.")
+    return right
 
 
 class _Feed(NamedTuple):
@@ -335,13 +340,20 @@ def _labelled(caller: str, data: Dataset, split: str) -> tuple[Tensor, Tensor]:
             f"{caller}: {data.name} needs features and labels. For a graph without features, "
             "dataclasses.replace(data, features=torch.eye(num_nodes)) gives each node its own."
         )
-    _refuse_signs({*data.labels.unique().tolist()})
-    mask = getattr(data, f"{split}_mask")
-    if mask is None or not (mask := mask & (data.labels >= 0)).any():
+    masks = {name: mask for name in _SPLITS if (mask := getattr(data, f"{name}_mask")) is not None}
+    used = (data.labels[mask].unique().tolist() for mask in masks.values())
+    _refuse_signs(set().union(*used))
+    if split not in masks or not (mask := masks[split] & (data.labels >= 0)).any():
         raise ValueError(
             f"{caller}: {data.name} has no labelled {split} nodes in {split}_mask. Choose some "
             "with a Dataset's .split(), which needs several labelled nodes per class, or with "
             "PyTorch Geometric's RandomNodeSplit."
+        )
+    if split == "test" and "train" in masks and (count := int((mask & masks["train"]).sum())):
+        warnings.warn(
+            f"{caller}: {count:,} test nodes are also training nodes, so the accuracy is too high. "
+            "Remove them from train_mask, and train again.",
+            stacklevel=4,
         )
     nodes = mask.nonzero()[:, 0]
     return nodes, data.labels[nodes]

@@ -163,9 +163,21 @@ def test_a_data_set_gives_a_model_its_edge_features_under_each_name():
         ("e=None", 1, club.edge_features),
         ("e=None", None, None),
         ("pos=None", 1, None),
+        ("**options", 1, {"edge_attr": club.edge_features}),
     ]:
         nn.accuracy(model := model_with(arguments, edge_dim=edge_dim), club)
         assert_close(*model.got.values(), expected)
+
+
+class Wrapper(torch.nn.Module):
+    """As `DistributedDataParallel`."""
+
+    def __init__(self, module):
+        super().__init__()
+        self.module = module
+
+    def forward(self, *inputs, **options):
+        return self.module(*inputs, **options)
 
 
 class HandsOn(torch.nn.Module):
@@ -194,7 +206,7 @@ def test_a_layer_without_edge_dim_is_not_given_optional_edge_features(kind):
 def test_a_model_that_changes_its_edges_still_trains_after_accelerate():
     class Model(HandsOn):
         def forward(self, x, edge_index):
-            return self.layer(x, edge_index.flip(0))
+            return self.layer(x, edge_index.flip(0) if self.training else edge_index)
 
     club, losses = data.karate().split(), []
     for convert in (lambda model: model, nn.accelerate):
@@ -203,7 +215,7 @@ def test_a_model_that_changes_its_edges_still_trains_after_accelerate():
     assert losses[0] == pytest.approx(losses[1], abs=1e-5)
 
 
-@pytest.mark.parametrize("arguments", ["edge_type", "y", "edge_index", "**options"])
+@pytest.mark.parametrize("arguments", ["edge_type", "y", "edge_index"])
 def test_a_forward_that_cannot_be_filled_names_the_cure(arguments):
     model = model_with(arguments, edge_dim=1 if arguments != "y" else None)
     with pytest.raises(TypeError, match=r"fit: cannot call .* write forward\(self, data\)"):
@@ -222,7 +234,9 @@ def test_a_model_that_returns_more_than_logits_is_told_so():
 def test_labels_that_do_not_start_at_0():
     club, model = data.karate().split().to_pyg(), nn.GATModel(34, 2)
     signs, from_1 = club.clone().update({"y": 2 * club.y - 1}), club.update({"y": club.y + 1})
-    for given in (signs, DataLoader([signs])):
+    some_0 = signs.clone()
+    some_0.y[0] = some_0.train_mask[0] = some_0.val_mask[0] = some_0.test_mask[0] = 0
+    for given in (signs, DataLoader([signs]), some_0):
         with pytest.raises(ValueError, match="The labels are -1 and 1"):
             nn.accuracy(model, given)
     with pytest.raises(ValueError, match=r"logits of shape \[34, 3\]"):
@@ -233,4 +247,57 @@ def test_a_list_of_blocks_for_one_layer_names_the_cure():
     club = data.karate().split()
     sampler = data.NeighborSampler(club.graph, [5], club.train_mask)
     with pytest.raises(TypeError, match="give each layer its own"):
-        nn.fit(HandsOn(nn.GATConv), club, sampler=sampler)
+        nn.fit(nn.GATConv(34, 2), club, sampler=sampler)
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: pyg.GCN(34, 8, 2, 2), lambda: pyg.GAT(34, 8, 2, 2, edge_dim=1)]
+)
+def test_edge_weights_reach_the_layers_in_every_form_and_through_a_wrapper(build):
+    club, model, seen = data.karate().split(), build(), []
+    weighted = club.to_pyg().update({"edge_attr": None})
+    model.convs[0].register_forward_pre_hook(lambda *call: seen.append(call[2]), with_kwargs=True)
+    gephi = dataclasses.replace(club, edge_feature_names=["Weight"])
+    for given in (weighted, DataLoader([weighted]), gephi):
+        for run in (model, Wrapper(model)):
+            nn.accuracy(run, given)
+            [weights] = seen.pop().values()
+            assert torch.equal(weights.flatten(), club.edge_features[:, 0])
+
+
+def test_an_edge_encoder_is_trained_although_its_layer_ignores_the_features():
+    class Model(HandsOn):
+        def forward(self, x, edge_index, edge_attr=None):
+            return self.layer(x, edge_index, edge_attr) + self.encoder(edge_attr).mean(0)
+
+    model = Model(pyg.GATConv)
+    model.encoder = torch.nn.Linear(1, 2)
+    nn.fit(model, data.karate().split(), max_epochs=1)
+    assert model.encoder.weight.grad.all()
+
+
+def test_a_data_may_be_followed_by_options():
+    class Model(TakesData):
+        def forward(self, data, return_embedding=False):
+            return super().forward(data)
+
+    assert len(nn.fit(Model(), data.karate().split(), max_epochs=2).val_loss) == 2
+
+
+def test_a_sampler_refuses_a_model_that_validation_would_feed_differently():
+    club = data.karate().split()
+    sampler = data.NeighborSampler(club.graph, [5], club.train_mask)
+    given = club.to_pyg().update({"pos": torch.rand(34, 3)})
+    for model, name in [(model_with("pos=None"), "pos"), (TakesData(), "a Data")]:
+        with pytest.raises(TypeError, match=f"its forward takes {name}"):
+            nn.fit(model, given, sampler=sampler)
+
+
+def test_accuracy_notices_nan_and_overlapping_masks_and_keeps_a_frozen_part():
+    club, model = data.karate().split(), nn.GATModel(34, 2)
+    model.layers[0].eval()
+    with pytest.raises(FloatingPointError, match="NaN"):
+        nn.accuracy(model, dataclasses.replace(club, features=club.features / 0))
+    assert [part.training for part in (model, *model.layers)] == [True, False, True]
+    with pytest.warns(UserWarning, match=f"{club.test_mask.sum()} test nodes are also training"):
+        nn.accuracy(model, dataclasses.replace(club, train_mask=~club.val_mask))
