@@ -58,9 +58,9 @@ def fields_of_pyg(caller: str, data: Any, split: int | None) -> dict[str, Any]:
     per_edge = next((v for v in (data.edge_attr, data.edge_weight, values) if v is not None), None)
     fields: dict[str, Any] = {
         "graph": graph,
-        "features": _as_columns(data.x),
+        "features": as_feature_matrix(data.x),
         "labels": _labels(caller, data.y, graph.num_src_nodes),
-        "edge_features": _as_columns(per_edge),
+        "edge_features": as_feature_matrix(per_edge),
     }
     if per_edge is not None and per_edge.ndim == 1 and data.edge_attr is None:
         fields["edge_feature_names"] = ["weight"]
@@ -70,7 +70,7 @@ def fields_of_pyg(caller: str, data: Any, split: int | None) -> dict[str, Any]:
     return fields | {name: [str(each) for each in data[name]] for name in named if name in data}
 
 
-def _as_columns(values: Any) -> Tensor | None:
+def as_feature_matrix(values: Any) -> Tensor | None:
     if values is None:
         return None
     tensor = torch.as_tensor(values).float()

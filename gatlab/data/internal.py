@@ -7,7 +7,7 @@ from gatlab.data._files.file import MAX_BYTES, NODES_HINT, File
 from gatlab.data._files.formats import load
 from gatlab.data._files.table import NameOrPosition, Table
 from gatlab.data._pad import IGNORED, shapes_of, tensors_of
-from gatlab.data._pyg import edge_weights, fields_of_pyg, graph_of_pyg, one_graph
+from gatlab.data._pyg import as_feature_matrix, edge_weights, fields_of_pyg, graph_of_pyg, one_graph
 
 __all__ = [
     "IGNORED",
@@ -17,6 +17,7 @@ __all__ = [
     "Layout",
     "NameOrPosition",
     "Table",
+    "as_feature_matrix",
     "edge_weights",
     "fields_of_pyg",
     "graph_of_pyg",

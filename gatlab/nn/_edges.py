@@ -65,11 +65,10 @@ def layer_edges(
         edges = LayerEdges(topology_of(given.with_self_loops() if loops else given), given, loops)
     elif not isinstance(given, Tensor) or given.layout not in (torch.strided, *ADJACENCIES):
         kind = given.layout if isinstance(given, Tensor) else type(given).__name__
+        cure = " Of a sampler's list of blocks, give each layer its own."
         raise TypeError(
             f"{caller}: the graph must be an edge_index tensor, a torch sparse adjacency (COO, CSR "
-            f"or CSC) or a gatlab.CscGraph, got {kind}."
-            + " Of a sampler's list of blocks, give each layer its own."
-            * isinstance(given, list)
+            f"or CSC) or a gatlab.CscGraph, got {kind}.{cure if isinstance(given, list) else ''}"
         )
     elif given.layout == torch.strided:
         edges = _of_edge_index(caller, given, size, loops, layer.backend)

@@ -14,7 +14,7 @@ from torch_geometric.nn import GATConv, MessagePassing
 
 from gatlab._torch_private import uncompiled
 from gatlab.data import Batch, Dataset
-from gatlab.data.internal import edge_weights, fields_of_pyg, one_graph
+from gatlab.data.internal import as_feature_matrix, edge_weights, fields_of_pyg, one_graph
 from gatlab.nn._layer import FusedLayer
 from gatlab.nn._observer import ModuleObserver
 
@@ -111,8 +111,8 @@ class Feeder:
         # `y` would show the model the labels of the test nodes.
         left_out = "x", "edge_index", "edge_attr", "y"
         others = {name: value for name, value in data if name not in left_out}
-        if edge_attr is None and data.edge_weight is not None:  # as `Dataset.from_pyg` reads it
-            edge_attr = data.edge_weight.unsqueeze(-1).flatten(1)
+        if edge_attr is None:  # as `Dataset.from_pyg` reads it
+            edge_attr = as_feature_matrix(data.edge_weight)
         return self._call(data.x, graph, data.get("edge_attr", edge_attr), others)
 
     def on_blocks(self, data: Dataset, batch: Batch) -> Tensor:
