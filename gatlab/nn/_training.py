@@ -219,11 +219,19 @@ def _totals(step: Callable[[Any], Tensor], feed: _Feed) -> Tensor:
     seen: set[int] = set()
     for batch in feed.batches:
         if seen <= _SIGNS and isinstance(labels := getattr(batch, "y", None), Tensor):
-            seen |= {*labels.unique().tolist()} - {IGNORED}
+            seen |= _labels_in_use(labels.flatten(), batch)
         # PyG moves a batch in place, and the loader may keep it.
         totals += step(copy.copy(batch).to(feed.device) if hasattr(batch, "to") else batch)
     _refuse_signs(seen)
     return totals
+
+
+def _labels_in_use(labels: Tensor, data: Any) -> set[int]:
+    """The labels that some split's mask selects. Without masks, all of them."""
+    masks = [getattr(data, f"{split}_mask", None) for split in _SPLITS]
+    fitting = [m for m in masks if isinstance(m, Tensor) and m.shape == labels.shape]
+    parts = [labels[mask.bool()] for mask in fitting] or [labels]
+    return {*torch.cat(parts).unique().tolist()} - {IGNORED}
 
 
 def _refuse_signs(labels: set[int]) -> None:
@@ -340,16 +348,15 @@ def _labelled(caller: str, data: Dataset, split: str) -> tuple[Tensor, Tensor]:
             f"{caller}: {data.name} needs features and labels. For a graph without features, "
             "dataclasses.replace(data, features=torch.eye(num_nodes)) gives each node its own."
         )
-    masks = {name: mask for name in _SPLITS if (mask := getattr(data, f"{name}_mask")) is not None}
-    used = (data.labels[mask].unique().tolist() for mask in masks.values())
-    _refuse_signs(set().union(*used))
-    if split not in masks or not (mask := masks[split] & (data.labels >= 0)).any():
+    _refuse_signs(_labels_in_use(data.labels, data))
+    mask, train = getattr(data, f"{split}_mask"), data.train_mask
+    if mask is None or not (mask := mask & (data.labels >= 0)).any():
         raise ValueError(
             f"{caller}: {data.name} has no labelled {split} nodes in {split}_mask. Choose some "
             "with a Dataset's .split(), which needs several labelled nodes per class, or with "
             "PyTorch Geometric's RandomNodeSplit."
         )
-    if split == "test" and "train" in masks and (count := int((mask & masks["train"]).sum())):
+    if split == "test" and train is not None and (count := int((mask & train).sum())):
         warnings.warn(
             f"{caller}: {count:,} test nodes are also training nodes, so the accuracy is too high. "
             "Remove them from train_mask, and train again.",

@@ -236,7 +236,7 @@ def test_labels_that_do_not_start_at_0():
     signs, from_1 = club.clone().update({"y": 2 * club.y - 1}), club.update({"y": club.y + 1})
     some_0 = signs.clone()
     some_0.y[0] = some_0.train_mask[0] = some_0.val_mask[0] = some_0.test_mask[0] = 0
-    for given in (signs, DataLoader([signs]), some_0):
+    for given in (signs, DataLoader([signs]), some_0, DataLoader([some_0])):
         with pytest.raises(ValueError, match="The labels are -1 and 1"):
             nn.accuracy(model, given)
     with pytest.raises(ValueError, match=r"logits of shape \[34, 3\]"):
