@@ -13,6 +13,9 @@ pytest_plugins = ["support.browser"]
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
+# The workers of `pytest -n` inherit this. They share the cores, so a waiting thread must not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
