@@ -58,6 +58,13 @@ class Visitor:
     def button(self, name):
         return self.find(f'button:text-is("{name}"), [aria-label="{name}"]')
 
+    def paste(self, text):
+        """One input event, as from the clipboard. `fill` sends two for each line."""
+        box = self.find("textarea")
+        box.focus()
+        box.evaluate("(box, text) => { box.value = text }", text)
+        box.dispatch_event("input")
+
     def press(self, *names):
         for name in names:
             self.button(name).tap() if self.touch else self.button(name).click()

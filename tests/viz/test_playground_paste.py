@@ -63,7 +63,7 @@ def user(show, page):
 
 def read(user, text=None):
     if text is not None:
-        user.find("textarea").fill(text)
+        user.paste(text)
     return user.find(".read span").all_text_contents()
 
 

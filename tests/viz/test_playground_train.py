@@ -20,7 +20,7 @@ def visit(show, page):
 def paste(user, text):
     if not user.find("textarea").count():
         user.press("Paste edges")
-    user.find("textarea").fill(text)
+    user.paste(text)
     user.press("Use this graph")
 
 
