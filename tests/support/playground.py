@@ -61,7 +61,8 @@ class Visitor:
     def paste(self, text):
         """One input event, as from the clipboard. `fill` sends two for each line."""
         box = self.find("textarea")
-        box.focus()
+        box.click()  # which waits until the box is visible and enabled
+        assert box.is_editable()
         box.evaluate("(box, text) => { box.value = text }", text)
         box.dispatch_event("input")
 
